@@ -1,0 +1,1 @@
+"""The FastAPI gateway and its web page."""

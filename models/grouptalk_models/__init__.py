@@ -1,0 +1,1 @@
+"""Training in torch: describers, the classifier, the ranker, their objectives, and export."""

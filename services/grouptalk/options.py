@@ -1,0 +1,66 @@
+"""The options of a caption request, checked where they are made."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from grouptalk.errors import InvalidOptions
+
+MAX_DESCRIBERS = 16
+MAX_BEAM_SIZE = 16
+MAX_WORDS = 60
+MAX_PREFIX_CHARS = 200
+MAX_EXCLUDED_WORDS = 500
+
+
+class CaptionOptions(BaseModel):
+    """A search option left as None takes the model's own value."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    diverse: bool = Field(False, description="One caption from each describer, in place of the best one.")
+    n: int | None = Field(None, ge=1, description="At most this many captions. Implies `diverse`.")
+    describer: int | None = Field(None, ge=0, description="Use this describer alone, numbered from 0.")
+    beam_size: int | None = Field(None, ge=1, le=MAX_BEAM_SIZE, description="Sentences explored at once.")
+    min_words: int | None = Field(None, ge=1, le=MAX_WORDS, description="The fewest words in a caption.")
+    max_words: int | None = Field(None, ge=1, le=MAX_WORDS, description="The most words in a caption.")
+    max_chars: int | None = Field(None, ge=1, description="The most characters in a caption.")
+    prefix: str = Field("", max_length=MAX_PREFIX_CHARS, description="Words that each caption starts with.")
+    exclude: tuple[str, ...] = Field(
+        (), max_length=MAX_EXCLUDED_WORDS, description="Words that must not appear, comma-separated."
+    )
+    neutral: bool = Field(False, description='"person" and "child" in place of gendered words.')
+    min_confidence: float = Field(0.0, ge=0, le=1, description="Leave out captions below this confidence.")
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _split_on_commas(cls, value: Any) -> Any:
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, list | tuple | set) or not all(isinstance(item, str) for item in items):
+            return value
+        return tuple(word.strip() for item in items for word in item.split(",") if word.strip())
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> Self:
+        if self.min_words and self.max_words and self.min_words > self.max_words:
+            raise ValueError(f"min_words ({self.min_words}) is above max_words ({self.max_words})")
+        return self
+
+    @classmethod
+    def parse(cls, **values: Any) -> Self:
+        """Build the options from a caller's values; raises InvalidOptions that names the one at fault."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise explain_invalid(error, cls) from error
+
+
+def explain_invalid(error: ValidationError, options: type[BaseModel]) -> InvalidOptions:
+    """Translate pydantic's first complaint about `options`."""
+    first = error.errors()[0]
+    param = str(first["loc"][0]) if first["loc"] else None
+    if first["type"] == "extra_forbidden":
+        known = ", ".join(options.model_fields)
+        return InvalidOptions(f"Unknown option {param!r}. The options are: {known}.", param=param)
+    reason = first["msg"].removeprefix("Value error, ")
+    return InvalidOptions(f"{param}: {reason}." if param else f"{reason}.", param=param)

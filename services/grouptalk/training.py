@@ -1,0 +1,54 @@
+"""What a training run is asked for and what it reports. The gateway reads these, so they need no torch."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from grouptalk.options import MAX_DESCRIBERS
+
+EncoderName = Literal["siglip2", "resnet50", "vgg16"]
+Stage = Literal["features", "base", "grouptalk", "ranker", "export", "evaluation"]
+
+
+class TrainingOptions(BaseModel):
+    """An option left as None follows the base model, or suits the size of the dataset."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    encoder: EncoderName | None = Field(None, description="Must be the base model's, when there is one.")
+    describers: int | None = Field(None, ge=1, le=MAX_DESCRIBERS, description="How many describers, K.")
+    ranking: bool = Field(True, description="Train captions to tell their image from similar ones.")
+    epochs: int | None = Field(None, ge=1, le=1000, description="Passes over the captions.")
+    seed: int = Field(0, ge=0, lt=2**31)
+    finetune_encoder: bool = Field(False, description="Also train a CNN encoder. Slow without a GPU.")
+    language: str | None = Field(None, pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})*$", examples=["en"])
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: Stage
+    fraction: float  # of the whole run, from 0 to 1
+    seconds_left: float | None = None
+    # Points on the curves: `loss`, and after each GroupTalk round `mbleu_4` and `classifier_accuracy`.
+    metrics: dict[str, float] = field(default_factory=dict)
+
+
+class Sample(BaseModel):
+    """A held-out picture with what people, the base model and the new model say of it."""
+
+    image: str  # relative to the dataset's root
+    references: list[str]
+    before: list[str]  # empty when trained from scratch
+    after: list[str]
+
+
+class TrainingReport(BaseModel):
+    """Scores are times 100, as papers give them, except `mbleu_*` and `div_*`, which run from 0 to 1."""
+
+    training_images: int
+    held_out_images: int
+    new_words: list[str]
+    before: dict[str, float] | None  # the base model on the held-out pictures
+    after: dict[str, float]
+    samples: list[Sample]
