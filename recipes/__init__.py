@@ -1,0 +1,1 @@
+"""The recipes that build the shipped models."""

@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_home(tmp_path_factory):
+    """No test touches the developer's own data folder. The encoder cache is shared, to download once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPTALK_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
