@@ -1,0 +1,3 @@
+from grouptalk_cli.main import main
+
+main()

@@ -1,0 +1,36 @@
+"""The long-running commands: `serve` and `worker`."""
+
+import signal
+import sys
+from contextlib import ExitStack
+from typing import Annotated
+
+from typer import Option
+
+
+def serve(
+    host: Annotated[str, Option(help="The address to listen on; 0.0.0.0 for every one.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    no_worker: Annotated[bool, Option("--no-worker", help="Start no training worker.")] = False,
+) -> None:
+    """Run the API and the web page, with a training worker unless GROUPTALK_BROKER_URL is set."""
+    from grouptalk.settings import Settings
+    from grouptalk_api import server
+
+    # Uvicorn raises SIGTERM again once it has drained, and the default handler would skip the clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    settings = Settings()
+    with ExitStack() as stack:
+        if not no_worker and settings.broker_url is None:
+            from grouptalk_workers import embedded_worker
+
+            stack.enter_context(embedded_worker(settings))
+        server.serve(host, port)
+
+
+def worker() -> None:
+    """Run training jobs until stopped."""
+    from grouptalk.settings import Settings
+    from grouptalk_workers import run_worker
+
+    run_worker(Settings())
