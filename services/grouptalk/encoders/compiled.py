@@ -1,0 +1,58 @@
+"""An encoder's graph, filled with weights at one precision, as a folder in the cache."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from grouptalk.bundles.bundle import sha256_of
+from grouptalk.encoders.cache import ensure
+from grouptalk.errors import EncoderUnavailable
+
+# Part of every fingerprint. Raise it when a graph or its calibration changes.
+GRAPH_VERSION = 0
+
+GRAPH_FILE, DATA_FILE = "encoder.onnx", "encoder.data"
+_CHECKSUMS_FILE = "checksums.json"
+
+
+def compiled_graph(folder: Path, name: str, precision: str, find_weights: Callable[[], Path]) -> Path:
+    """The ONNX file in `folder`. The weights are looked for only if it has to be built."""
+
+    def make(target: Path) -> None:
+        weights = find_weights()
+        partial = target.with_name(f"{target.name}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        try:
+            _build(name, precision, weights, partial)
+            (partial / _CHECKSUMS_FILE).write_text(json.dumps(_checksums(partial)))
+            shutil.rmtree(target, ignore_errors=True)
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+    return ensure(folder, is_whole=_is_whole, make=make) / GRAPH_FILE
+
+
+def _build(name: str, precision: str, weights: Path, folder: Path) -> None:
+    # In a child process, because a server would never get back the memory that building takes.
+    # -P keeps the working folder off the child's import path.
+    command = [sys.executable, "-P", "-m", "grouptalk.encoders.graphs", name, precision, weights, folder]
+    child = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+    if child.returncode:
+        cause = child.stderr.strip().rpartition("\n")[2] or "the process was killed; it needs 1 GB of memory"
+        raise EncoderUnavailable(f"Cannot build the {name} encoder from {weights}: {cause}")
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {name: sha256_of(folder / name) for name in (GRAPH_FILE, DATA_FILE)}
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / _CHECKSUMS_FILE).read_bytes()) == _checksums(folder))
+    except (OSError, ValueError):
+        return False

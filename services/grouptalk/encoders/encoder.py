@@ -1,0 +1,91 @@
+"""Runs an encoder, so that a photo's vector never depends on the photos beside it."""
+
+import logging
+import threading
+from collections import defaultdict
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grouptalk.encoders.compiled import GRAPH_VERSION, compiled_graph
+from grouptalk.encoders.precision import choose_precision
+from grouptalk.encoders.specs import SIDE, EncoderSpec, find_spec
+from grouptalk.encoders.weights import digest_of, encoder_weights
+from grouptalk.runtime import Runtime
+from grouptalk.settings import Settings
+
+_CUDA_BATCH = 8
+
+log = logging.getLogger(__name__)
+
+
+class Encoder:
+    def __init__(self, spec: EncoderSpec, graph: Path, runtime: Runtime) -> None:
+        self.name = spec.name
+        self.dim = spec.dim
+        self.device = runtime.device
+        self.fingerprint = graph.parent.name
+        """Names the weights, the precision and the graph: a key for cached features."""
+        self.batch_size = _CUDA_BATCH if runtime.device == "cuda" else 1
+        """Photos per pass. Handing `encode` more at a time saves nothing."""
+        self._session = runtime.session(graph)
+
+    def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """pixels: (batch, 224, 224, 3), RGB. Returns (batch, dim). Threads may call this at once."""
+        if pixels.dtype != np.uint8 or pixels.shape[1:] != (SIDE, SIDE, 3):
+            raise ValueError(f"Expected uint8 (batch, {SIDE}, {SIDE}, 3), got {pixels.dtype} {pixels.shape}.")
+        # Kernels, and so rounding, are chosen by shape. Every pass has the same one: a short batch is padded.
+        size = self.batch_size
+        batch = np.zeros((size, SIDE, SIDE, 3), np.uint8)
+        output = np.empty((size, self.dim), np.float32)
+        features = np.empty((len(pixels), self.dim), np.float32)
+        binding = self._session.io_binding()
+        binding.bind_output("features", "cpu", 0, np.float32, output.shape, output.ctypes.data)
+        for start in range(0, len(pixels), size):
+            count = min(size, len(pixels) - start)
+            batch[:count] = pixels[start : start + count]
+            binding.bind_cpu_input("pixels", batch)  # on CUDA, this is the copy to the device
+            self._session.run_with_iobinding(binding)
+            features[start : start + count] = output[:count]
+        return features
+
+
+# Held weakly: an encoder's memory is freed with the last model that uses it.
+_loaded: WeakValueDictionary[tuple[object, ...], Encoder] = WeakValueDictionary()
+_loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def load_encoder(name: str, settings: Settings, *, weights: Path | None = None) -> Encoder:
+    """The process's one copy of an encoder. `weights` replaces the published ones with fine-tuned ones."""
+    spec, runtime = find_spec(name), Runtime(settings)
+    folder, precision = _graph_folder(spec, settings, runtime, weights)
+    key = (folder, runtime.device, runtime.threads)
+    with _loading[name]:
+        encoder = _loaded.get(key)
+        if encoder is None:
+            graph = compiled_graph(
+                folder, name, precision, lambda: weights or encoder_weights(name, settings)
+            )
+            encoder = _loaded[key] = Encoder(spec, graph, runtime)
+            log.info("Loaded %s on %s with %d threads.", encoder.fingerprint, runtime.device, runtime.threads)
+    return encoder
+
+
+def prepare_encoder(name: str, settings: Settings) -> Path:
+    """Download and build an encoder without loading it, repairing what is damaged. Returns its weights."""
+    weights = encoder_weights(name, settings)
+    folder, precision = _graph_folder(find_spec(name), settings, Runtime(settings), None)
+    compiled_graph(folder, name, precision, lambda: weights)
+    return weights
+
+
+def _graph_folder(
+    spec: EncoderSpec, settings: Settings, runtime: Runtime, weights: Path | None
+) -> tuple[Path, str]:
+    """Where the graph belongs in the cache, and its precision."""
+    published = spec.hub_file if weights is None else None
+    digest = published.sha256 if published else digest_of(weights or encoder_weights(spec.name, settings))
+    precision = choose_precision(settings.precision, runtime, calibrated=published is not None)
+    return settings.cache / "encoders" / f"{spec.name}-{digest[:16]}-{precision}-v{GRAPH_VERSION}", precision

@@ -1,0 +1,26 @@
+"""python -m grouptalk.encoders.graphs NAME PRECISION WEIGHTS FOLDER: the child that `compiled` starts."""
+
+import sys
+from pathlib import Path
+
+from safetensors import SafetensorError
+
+from grouptalk.encoders.graphs import resnet, siglip, vgg
+from grouptalk.encoders.graphs.builder import Graph, Weights
+from grouptalk.encoders.specs import ENCODERS
+
+_BUILDERS = {"siglip2": siglip.build, "resnet50": resnet.build, "vgg16": vgg.build}
+
+
+def main(name: str, precision: str, weights: str, folder: str) -> None:
+    try:
+        with Graph(ENCODERS[name], precision, Path(folder)) as graph:
+            graph.finish(_BUILDERS[name](graph, Weights(Path(weights))))
+    except SafetensorError as error:
+        sys.exit(f"it is not a safetensors file of {name}'s tensors ({error}).")
+    except (OSError, ValueError) as error:
+        sys.exit(f"{error}.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

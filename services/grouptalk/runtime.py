@@ -1,0 +1,107 @@
+"""The one way to ONNX Runtime: it picks the device and the number of threads."""
+
+import functools
+import logging
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from grouptalk.errors import EncoderUnavailable
+from grouptalk.settings import Settings
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
+
+import onnxruntime
+
+Device = Literal["cpu", "cuda"]
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
+# Long enough to bridge the gap between two operators, too short to take a core from another session.
+_SPIN_MICROSECONDS = 200
+
+log = logging.getLogger(__name__)
+
+
+def cpu_quota(root: Path = Path("/")) -> int:
+    """The cores that this process may really use. In a container, `os.cpu_count` gives the host's."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Rounded down: a thread too many is throttled in the middle of an operator, and the others wait.
+    return max(1, math.floor(min([allowed, *_cgroup_quotas(root)])))
+
+
+def _cgroup_quotas(root: Path) -> Iterator[float]:
+    """The quota, in cores, of this process's control group and of each group above it."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:
+            mount, files = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                text = " ".join((root / mount / folder / name).read_text() for name in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    yield quota / period
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.threads: int = settings.threads or cpu_quota()
+        self.device: Device = _pick_device(settings.device)
+
+    def session(self, model: Path | bytes, *, threads: int | None = None) -> onnxruntime.InferenceSession:
+        """Load a graph. Any number of threads may run the session at once."""
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or self.threads
+        options.inter_op_num_threads = 1
+        options.log_severity_level = _ERRORS_ONLY
+        options.add_session_config_entry("session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS))
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        providers = [_CUDA, _CPU] if self.device == "cuda" else [_CPU]
+        session = onnxruntime.InferenceSession(model, options, providers=providers)
+        session.disable_fallback()
+        if providers[0] not in session.get_providers():
+            raise EncoderUnavailable(
+                "ONNX Runtime could not put the model on the GPU. Check the GPU's free memory, "
+                "or set GROUPTALK_DEVICE=cpu."
+            )
+        return session
+
+
+def _pick_device(asked: str) -> Device:
+    if asked == "cpu":
+        return "cpu"
+    obstacle = _cuda_obstacle()
+    if obstacle is None:
+        return "cuda"
+    if asked == "cuda":
+        raise EncoderUnavailable(f"GROUPTALK_DEVICE is cuda, but {obstacle}, or set GROUPTALK_DEVICE=cpu.")
+    return "cpu"
+
+
+@functools.cache
+def _cuda_obstacle() -> str | None:
+    """Why CUDA cannot be used, with the remedy; None if it can."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        return "this build of ONNX Runtime has no CUDA. Install onnxruntime-gpu with scripts/use-gpu"
+    from onnxruntime.datasets import get_example
+
+    # A missing library or driver shows only when a session starts, and then as a silent move to the CPU.
+    onnxruntime.preload_dlls()
+    trial = onnxruntime.InferenceSession(get_example("mul_1.onnx"), providers=[_CUDA, _CPU])
+    if _CUDA in trial.get_providers():
+        return None
+    log.warning("onnxruntime-gpu is installed, but CUDA did not start.")
+    return "CUDA did not start. Check that nvidia-smi sees a GPU and that CUDA and cuDNN are installed"
