@@ -1,0 +1,66 @@
+"""A dataset is a pile of uploads, each a folder that never changes, with later files hiding earlier ones.
+
+So a job keeps the state it was given by remembering a count, and a failed upload changes nothing.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from grouptalk.store.home import link_file, remove_tree
+from grouptalk.store.records import DatasetProblem
+
+
+class Part(BaseModel):
+    folder: str
+    skipped: list[DatasetProblem] = []  # the first of the entries that were not unpacked, such as links
+    skipped_count: int = 0
+
+
+def assemble(dataset_folder: Path, parts: Sequence[Part], target: Path) -> Path:
+    """One folder that shows the parts together; made at `target`, unless that was done before or is not needed."""
+    if len(parts) == 1:
+        return dataset_folder / parts[0].folder
+    if not target.exists():
+        draft = target.with_name(f"{target.name}-{os.getpid()}")
+        remove_tree(draft)
+        draft.mkdir(parents=True)
+        for part in parts:
+            source = dataset_folder / part.folder
+            overlay(source, _landing_place(source, draft))
+        draft.rename(target)
+    return target
+
+
+def overlay(source: Path, target: Path) -> None:
+    pending = [(source, target)]
+    while pending:
+        folder, into = pending.pop()
+        for entry in folder.iterdir():
+            place = into / entry.name
+            if not place.is_dir():
+                place.unlink(missing_ok=True)
+            if entry.is_dir():
+                place.mkdir(exist_ok=True)
+                pending.append((entry, place))
+            else:
+                if place.is_dir():
+                    remove_tree(place)
+                link_file(entry, place)
+
+
+def _landing_place(part: Path, dataset: Path) -> Path:
+    """A fix is often packed without the folder that encloses the dataset; it goes where its names are."""
+    names, place = _visible(part), dataset
+    while True:
+        present = _visible(place)
+        if names & present:
+            return place
+        if len(present) != 1 or not (place := place / present.pop()).is_dir():
+            return dataset
+
+
+def _visible(folder: Path) -> set[str]:
+    return {entry.name for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))}
