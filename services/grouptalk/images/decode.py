@@ -1,0 +1,216 @@
+"""Any image to the upright sRGB square that the encoders take."""
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+
+from grouptalk.errors import GroupTalkError, LimitExceeded, UnreadableImage
+from grouptalk.images import colour, formats, jpeg
+from grouptalk.limits import Limits
+from grouptalk.results import Notice
+
+ImageSource = bytes | bytearray | memoryview | str | os.PathLike[str] | Image.Image
+
+IMAGE_SIZE = 224
+MAX_SIDE = 65_535
+_MIN_SIDE = 16
+_MAX_ASPECT_RATIO = 20
+_BYTES_PER_PIXEL = 8  # at the peak: the decoded image and one converted copy
+_LARGE_PIXELS = 25_000_000
+_ONE_LARGE_IMAGE = threading.Lock()  # so that peak memory does not grow with the number of threads
+
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TRUNCATED = Notice(
+    code="truncated_image", message="The file's end is missing; the part that is there was used."
+)
+_FIRST_FRAME = Notice(
+    code="first_frame_only", message="The file has several frames or pages; the first was used."
+)
+
+# Pillow warns of each damaged EXIF tag, and nobody can act on that.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    pixels: NDArray[np.uint8]  # (224, 224, 3): the whole upright image, squashed, in sRGB
+    width: int  # of the upright original
+    height: int
+    warnings: tuple[Notice, ...] = ()
+
+
+def decode_image(source: ImageSource, *, limits: Limits | None = None) -> Photo:
+    """Decode a file's bytes, a path or a PIL image. Thread-safe.
+
+    Raises UnreadableImage, UnsupportedFormat or LimitExceeded.
+    """
+    return decode_square(source, IMAGE_SIZE, limits or _default_limits())
+
+
+def decode_square(source: ImageSource, size: int, limits: Limits) -> Photo:
+    """As `decode_image`, to `size` pixels a side. A JPEG costs less the smaller that is."""
+    if isinstance(source, Image.Image) and not _is_unread_file(source):
+        with _translating_errors("PIL"):
+            return _decode_in_full(source, size, limits)
+    data = _read(source, limits)
+    kind = formats.identify(data)
+    with _translating_errors(kind):
+        if kind == "JPEG":
+            data = data.rstrip(b"\0")  # what an interrupted download leaves in place of the end
+        image = formats.open_image(data, kind)
+        if isinstance(image, JpegImageFile):
+            return _decode_jpeg(image, data, size, limits)
+        return _decode_in_full(image, size, limits)
+
+
+@cache
+def _default_limits() -> Limits:
+    return Limits()  # reading the environment takes longer than decoding a small photo
+
+
+def _is_unread_file(image: Image.Image) -> bool:
+    """Fresh from `Image.open`: its bytes then give the same pixels as its path, and it is left untouched."""
+    return (
+        isinstance(image, ImageFile.ImageFile) and image.format in ("JPEG", "MPO", "EPS") and bool(image.tile)
+    )
+
+
+def _read(source: ImageSource, limits: Limits) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        data = bytes(source)
+    elif isinstance(source, str | os.PathLike):
+        data = _read_file(Path(source), limits)
+    elif isinstance(source, ImageFile.ImageFile):
+        if source.fp is None or source.fp.closed:
+            raise UnreadableImage("The PIL image's file was closed before it was loaded. Pass its path.")
+        source.fp.seek(0)
+        data = source.fp.read(limits.max_image_bytes + 1)
+    else:
+        raise UnreadableImage(f"An image is a path, bytes or a PIL image, not {type(source).__name__}.")
+    _check_file_size(len(data), limits)
+    return data
+
+
+def _read_file(path: Path, limits: Limits) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            _check_file_size(size, limits)
+            return file.read(size or limits.max_image_bytes + 1)  # a pipe has no size
+    except (OSError, ValueError) as error:
+        if str(path).startswith(("http:", "https:")):
+            raise UnreadableImage("GroupTalk never fetches a URL. Download the image first.") from error
+        reason = getattr(error, "strerror", None) or error
+        raise UnreadableImage(f"Cannot read {str(path)[:300]!r}: {reason}. Check the path.") from error
+
+
+def _check_file_size(size: int, limits: Limits) -> None:
+    if size > limits.max_image_bytes:
+        raise limits.exceeded("max_image_bytes", "The image file is too large", "Send a smaller copy")
+
+
+@contextmanager
+def _translating_errors(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except GroupTalkError:
+        raise
+    except (Image.DecompressionBombError, MemoryError) as error:
+        raise LimitExceeded(
+            f"The {kind} image has too many pixels to decode. Send a smaller copy."
+        ) from error
+    except Exception as error:  # on damaged bytes, the decoders raise nearly every built-in type
+        reason = str(error).strip() or type(error).__name__
+        raise UnreadableImage(
+            f"The {kind} image is damaged or incomplete ({reason[:200]}). Save or download it again."
+        ) from error
+
+
+def _decode_jpeg(image: JpegImageFile, data: bytes, size: int, limits: Limits) -> Photo:
+    width, height = image.size
+    if width * height > limits.max_jpeg_pixels:
+        raise _too_many_pixels(image, "max_jpeg_pixels", limits)
+    buffered = jpeg.buffered_bytes(image, data) // _BYTES_PER_PIXEL
+    if buffered > limits.max_pixels:
+        what = f"The {width}x{height} JPEG is progressive, and needs the memory of {buffered:,} pixels"
+        raise limits.exceeded("max_pixels", what, "Save it as a baseline JPEG")
+    scale = next(scale for scale in (8, 4, 2, 1) if scale == 1 or min(width, height) >= scale * size)
+    decoded = width * height // scale**2
+    if decoded > limits.max_pixels:
+        raise _too_many_pixels(image, "max_pixels", limits)
+    with _memory_for(buffered + decoded):
+        loaded, truncated = jpeg.load_reduced(image, data, size)
+        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [])
+
+
+def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
+    pixels = image.width * image.height
+    if pixels > limits.max_pixels:
+        raise _too_many_pixels(image, "max_pixels", limits)
+    if max(image.size) > MAX_SIDE:
+        raise LimitExceeded(f"A side of the image is longer than {MAX_SIDE:,} pixels. Send a smaller copy.")
+    if pixels == 0:
+        raise UnreadableImage(f"The image has no pixels. {formats.ACCEPTED}")
+    with _memory_for(pixels):
+        notices = [_FIRST_FRAME] if _has_more_frames(image) else []
+        image.load()  # turns a TIFF upright, so its size is read afterwards
+        return _finish(image, image.width, image.height, size, notices)
+
+
+def _too_many_pixels(image: Image.Image, limit: str, limits: Limits) -> LimitExceeded:
+    what = f"The image has {image.width * image.height:,} pixels ({image.width}x{image.height})"
+    return limits.exceeded(limit, what, "Send a smaller copy")
+
+
+def _memory_for(pixels: int) -> AbstractContextManager[object]:
+    return _ONE_LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext()
+
+
+def _has_more_frames(image: Image.Image) -> bool:
+    # An MPO's other frames are previews and depth maps.
+    return image.format != "MPO" and image.tell() == 0 and bool(getattr(image, "is_animated", False))
+
+
+def _finish(image: Image.Image, width: int, height: int, size: int, notices: list[Notice]) -> Photo:
+    # Turning and colour conversion come after the resize, where they cost next to nothing.
+    square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR)
+    square = colour.to_srgb(square, image.info.get("icc_profile"))
+    orientation = _orientation(image)
+    if orientation in _TO_UPRIGHT:
+        square = square.transpose(_TO_UPRIGHT[orientation])
+        if orientation >= 5:
+            width, height = height, width
+    return Photo(np.array(square), width, height, (*notices, *_shape_warnings(width, height)))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # a damaged EXIF block is no reason to refuse the picture
+        return 1
+
+
+def _shape_warnings(width: int, height: int) -> Iterator[Notice]:
+    short, long = sorted((width, height))
+    if short < _MIN_SIDE:
+        yield Notice(code="tiny_image", message=f"At {width}x{height} pixels, the image shows too little.")
+    elif long > _MAX_ASPECT_RATIO * short:
+        yield Notice(code="narrow_image", message=f"A strip of {width}x{height} pixels is hard to describe.")

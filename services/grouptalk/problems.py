@@ -1,0 +1,48 @@
+"""What was wrong with a part of a dataset or an archive, and where."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# Capped for each code, so that a thousand missing images do not hide one unreadable file.
+LISTED_PER_CODE = 200
+_QUOTED_CHARS = 120
+
+
+class Problem(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    code: str = Field(examples=["missing_image"])
+    file: str = Field(description="Relative to the dataset's root.", examples=["captions.csv"])
+    line: int | None = Field(description="Counted from 1; null when the whole file is meant.", examples=[12])
+    message: str
+
+
+class ProblemLog:
+    """Counts every problem, and keeps the first ones of each code."""
+
+    def __init__(self) -> None:
+        self.listed: list[Problem] = []
+        self.counts: Counter[str] = Counter()
+
+    def add(self, code: str, file: str, line: int | None, message: str) -> None:
+        self.counts[code] += 1
+        if self.counts[code] <= LISTED_PER_CODE:
+            self.listed.append(
+                Problem(code=code, file=_storable(file), line=line, message=_storable(message))
+            )
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        for problem in problems:
+            self.add(problem.code, problem.file, problem.line, problem.message)
+
+
+def quoted(text: str) -> str:
+    """A user's text, short enough for a message."""
+    return f"'{text[:_QUOTED_CHARS]}...'" if len(text) > _QUOTED_CHARS else f"'{text}'"
+
+
+def _storable(text: str) -> str:
+    """File names may hold control characters and lone surrogates, which terminals and databases cannot take."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text[:2000])
