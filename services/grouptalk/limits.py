@@ -32,7 +32,26 @@ class Limits(EnvironmentSettings):
     max_caption_chars: PositiveInt = 1000
     """One caption in a dataset."""
     max_json_depth: PositiveInt = 32
-    """Levels of nesting in a JSON file."""
+    """Levels of nesting in a JSON file or body."""
+
+    max_body_bytes: ByteSize = Field(ByteSize(96 * MIB), gt=0)
+    """A request with one image: room for the largest one as base64."""
+    max_batch_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
+    """A request with several images."""
+    max_fields_bytes: ByteSize = Field(ByteSize(2 * MIB), gt=0)
+    """What a request holds beside its images: options, texts, or a JSON body without an image."""
+    max_batch_images: PositiveInt = 128
+    max_rank_texts: PositiveInt = 1000
+    max_text_chars: PositiveInt = 1000
+    """One text sent to be ranked."""
+    max_queue_photos: PositiveInt = 128
+    """Photos that wait or are in work in one gateway."""
+    max_queue_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
+    """Uploads that one gateway holds in memory."""
+    max_requests_per_minute: PositiveInt = 12_000
+    """For each API key, in one gateway."""
+    client_timeout_seconds: PositiveInt = 30
+    """How long a client may stall while it sends or reads, and how long an idle connection is kept."""
 
     def exceeded(self, limit: str, what: str, remedy: str) -> LimitExceeded:
         """The error for an input past the field `limit`; it names the setting that raises the limit."""

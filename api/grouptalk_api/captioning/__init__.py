@@ -1,0 +1,1 @@
+"""The routes that caption, and the machinery behind them."""

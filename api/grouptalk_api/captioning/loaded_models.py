@@ -1,0 +1,134 @@
+"""The models in memory: loaded on first use, a bounded number of them, and following promotions."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from grouptalk.bundles import SHIPPED_VERSIONS, Bundle
+from grouptalk.catalog import ModelCatalog, ResolvedModel
+from grouptalk.errors import GroupTalkError, NotFound, Unavailable
+from grouptalk.images import IMAGE_SIZE, Photo
+from grouptalk.options import CaptionOptions
+from grouptalk.results import Notice
+from grouptalk.settings import Settings
+from grouptalk_api.threads import in_own_thread
+
+if TYPE_CHECKING:
+    from grouptalk.captioner import Captioner
+
+# How long a request waits for a model to load, with and without an earlier version to answer with.
+_SHORT_WAIT, _LONG_WAIT = 10.0, 60.0
+_RETRY_SECONDS = 10.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    captioner: "Captioner"
+    warnings: tuple[Notice, ...]
+
+
+class LoadedModels:
+    """For use on the event loop only. Every request asks the catalog, so a promotion shows at once."""
+
+    def __init__(self, settings: Settings, capacity: int) -> None:
+        self._settings = settings
+        self._capacity = capacity
+        self._catalog = ModelCatalog(settings)
+        self._loaded: OrderedDict[Path, Captioner] = OrderedDict()  # least recently used first
+        self._loading: dict[Path, asyncio.Task[Captioner | Unavailable]] = {}  # with recent failures
+        self._last_served: dict[str, Path] = {}  # by reference
+
+    def __len__(self) -> int:
+        return len(self._loaded)
+
+    async def get(self, ref: str | None, *, wait: bool = True, or_default: bool = False) -> ServedModel:
+        """`or_default` is for clients of other APIs, which go on naming the model that they used before."""
+        ref = ref or self._settings.default_model
+        try:
+            resolved = await self._resolve(ref)
+        except (NotFound, Unavailable):
+            if not or_default:
+                raise
+            return await self.get(None)
+        outcome = self._loaded.get(resolved.path) or await self._wait_for(resolved, ref, wait)
+        if not isinstance(outcome, Unavailable):
+            self._mark_used(ref, resolved.path)
+            return ServedModel(outcome, resolved.warnings)
+        previous = self._previous(ref)
+        if previous is None:
+            raise Unavailable(outcome.message, code=outcome.code)
+        self._mark_used(ref, self._last_served[ref])
+        notice = Notice(
+            code="previous_version", message=f"{outcome.message} Version {previous.info.version} answered."
+        )
+        return ServedModel(previous, (notice,))
+
+    async def _resolve(self, ref: str) -> ResolvedModel:
+        if ref.partition(":")[0] in SHIPPED_VERSIONS:
+            return self._catalog.resolve(ref)  # asks no database
+        return await asyncio.to_thread(self._catalog.resolve, ref)
+
+    def _previous(self, ref: str) -> "Captioner | None":
+        return self._loaded.get(self._last_served[ref]) if ref in self._last_served else None
+
+    def _mark_used(self, ref: str, path: Path) -> None:
+        if path in self._loaded:
+            self._loaded.move_to_end(path)
+            self._last_served[ref] = path
+
+    async def _wait_for(self, resolved: ResolvedModel, ref: str, wait: bool) -> "Captioner | Unavailable":
+        if resolved.path not in self._loading:
+            self._loading[resolved.path] = asyncio.create_task(self._load(resolved, ref))
+        loading = self._loading[resolved.path]
+        if wait:
+            await asyncio.wait([loading], timeout=_SHORT_WAIT if self._previous(ref) else _LONG_WAIT)
+        if loading.done():
+            return loading.result()
+        return Unavailable(
+            f"Model {resolved.name}:{resolved.version} is still loading; a first start downloads its encoder.",
+            code="model_loading",
+        )
+
+    async def _load(self, resolved: ResolvedModel, ref: str) -> "Captioner | Unavailable":
+        label = f"{resolved.name}:{resolved.version}"
+        try:
+            captioner = await in_own_thread(lambda: _open_and_try(resolved, self._settings))
+        except Exception as error:
+            expected = isinstance(error, GroupTalkError)
+            cause = str(error) if expected else "The server's log has the cause."
+            log.error("Model %s does not load. %s", label, error, exc_info=not expected)
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._loading.pop, resolved.path)
+            code = error.code if isinstance(error, Unavailable) else "model_unavailable"
+            return Unavailable(f"Model {label} does not load. {cause}", code=code)
+        log.info("Model %s is ready.", label)
+        del self._loading[resolved.path]
+        self._loaded[resolved.path] = captioner
+        self._mark_used(ref, resolved.path)
+        self._evict()
+        return captioner
+
+    def _evict(self) -> None:
+        """Requests in flight keep their own reference, so an evicted model finishes its work."""
+        default = self._last_served.get(self._settings.default_model)
+        for path in [path for path in self._loaded if path != default][: -self._capacity]:
+            del self._loaded[path]
+        self._last_served = {ref: path for ref, path in self._last_served.items() if path in self._loaded}
+
+
+def _open_and_try(resolved: ResolvedModel, settings: Settings) -> "Captioner":
+    """A model counts as loaded once it has written a caption, which also warms it up."""
+    # Imported here, so that the server listens while ONNX Runtime loads.
+    from grouptalk.captioner import Captioner
+
+    bundle = Bundle.open(resolved.path)
+    captioner = Captioner(bundle, name=resolved.name, version=resolved.version, settings=settings)
+    blank = Photo(np.zeros((IMAGE_SIZE, IMAGE_SIZE, 3), np.uint8), IMAGE_SIZE, IMAGE_SIZE, ())
+    captioner.describe(blank, captioner.encoder.encode(blank.pixels[None])[0], CaptionOptions())
+    return captioner

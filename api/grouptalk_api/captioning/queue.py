@@ -1,0 +1,62 @@
+"""How much work the gateway holds at once. Past that it answers 503 before it reads a body."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from grouptalk.limits import Limits
+from grouptalk_api.bodies import stream_body
+from grouptalk_api.errors import QueueFull
+
+
+class Queue:
+    """Counts photos and bytes apart, so that a slow upload holds no place, only the bytes it has sent."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.photos = 0
+        self.size = 0  # bytes
+
+    def check_room(self) -> None:
+        if self.photos >= self.limits.max_queue_photos:
+            raise QueueFull(f"The server is full: {self.photos} photos are waiting. Try again shortly.")
+
+    @contextmanager
+    def ticket(self, request: Request) -> Iterator["Ticket"]:
+        self.check_room()
+        ticket = Ticket(self, request)
+        try:
+            yield ticket
+        finally:
+            self.photos -= ticket.photos
+            self.size -= ticket.size
+
+
+@dataclass
+class Ticket:
+    """One request's share of the queue."""
+
+    queue: Queue
+    request: Request
+    photos: int = 0
+    size: int = 0
+
+    async def body(self, limit: str = "max_body_bytes") -> AsyncIterator[bytes]:
+        """The request's body, within the field `limit` of `Limits`."""
+        queue = self.queue
+        with self.request.state.timings.stage("read"):
+            async for chunk in stream_body(self.request, limit):
+                self.size += len(chunk)
+                queue.size += len(chunk)
+                # Alone, a request always fits: its own limit is then the one that counts.
+                if queue.size > max(queue.limits.max_queue_bytes, self.size):
+                    raise QueueFull("The server is full of other uploads. Try again shortly.")
+                yield chunk
+
+    def join(self, photos: int) -> None:
+        """A batch joins whole while any place is free, so that single photos cannot starve it."""
+        self.queue.check_room()
+        self.photos += photos
+        self.queue.photos += photos

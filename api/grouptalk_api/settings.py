@@ -1,0 +1,45 @@
+"""Who may call the gateway, and from where."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, PositiveInt, SecretStr, field_validator
+from pydantic_settings import NoDecode
+
+from grouptalk.settings import EnvironmentSettings
+
+
+def _split(value: Any) -> Any:
+    """Read a list from the environment, as `a, b` or as a JSON array."""
+    if not isinstance(value, str):
+        return value
+    items = json.loads(value) if value.lstrip().startswith('["') else value.split(",")
+    return [item.strip() for item in items if item.strip()]
+
+
+_Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+_Secrets = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split)]
+
+
+class GatewaySettings(EnvironmentSettings):
+    model_config = EnvironmentSettings.model_config | {"hide_input_in_errors": True}
+
+    api_keys: _Secrets = ()
+    admin_key: SecretStr | None = None
+    allowed_hosts: _Words = ()
+    trusted_proxies: _Words = ()
+    root_path: str = ""
+    cors_origins: _Words = ()
+    loaded_models: PositiveInt = 4
+    """How many model versions stay in memory, beside the default one."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("root_path")
+    @classmethod
+    def _one_leading_slash(cls, path: str) -> str:
+        return f"/{path.strip('/')}".rstrip("/")
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _lower(cls, level: str) -> str:
+        return level.lower()

@@ -1,0 +1,95 @@
+"""A real `grouptalk serve`, in a process of its own."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition: Callable[[], object], what: str, timeout: float = 120):
+    """Poll until `condition` returns something true, and return that."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}.")
+        time.sleep(0.05)
+    return value
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    port: int
+    client: httpx.Client  # takes paths: `server.client.get("/healthz")`
+    process: subprocess.Popen
+    home: Path
+    log_path: Path
+
+    def log(self) -> str:
+        return self.log_path.read_text(errors="replace")
+
+    def answers(self, path: str) -> bool:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"The server stopped:\n{self.log()}")
+        with suppress(httpx.TransportError):
+            return self.client.get(path).is_success
+        return False
+
+
+@contextmanager
+def running_server(
+    home: Path | None = None,
+    *,
+    worker: bool = False,
+    ready: bool = True,
+    port: int | None = None,
+    **settings: object,
+) -> Iterator[Server]:
+    """Serve on a free port. `default_model="fast"` sets GROUPTALK_DEFAULT_MODEL, and so on.
+
+    Without `home` the data folder is a new one. `ready=False` waits for /healthz alone, not for the model.
+    """
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="grouptalk-server-")))
+        home, port, log_path = home or folder / "home", port or free_port(), folder / "server.log"
+        overrides = {f"GROUPTALK_{name.upper()}": str(value) for name, value in settings.items()}
+        command = [sys.executable, "-m", "grouptalk_cli", "serve", "--port", str(port)]
+        process = subprocess.Popen(
+            command if worker else [*command, "--no-worker"],
+            env=os.environ | overrides | {"GROUPTALK_HOME": str(home)},
+            stdout=stack.enter_context(log_path.open("wb")),
+            stderr=subprocess.STDOUT,
+        )
+        stack.callback(_stop, process)
+        url = f"http://127.0.0.1:{port}"
+        client = stack.enter_context(httpx.Client(base_url=url, timeout=120, trust_env=False))
+        server = Server(url, port, client, process, home, log_path)
+        try:
+            # Long, because the first start on a machine downloads the encoder.
+            wait_for(lambda: server.answers("/readyz" if ready else "/healthz"), "the server", timeout=900)
+        except TimeoutError as error:
+            error.add_note(server.log())
+            raise
+        yield server
+
+
+def _stop(process: subprocess.Popen) -> None:
+    process.terminate()
+    try:
+        process.wait(60)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
