@@ -121,5 +121,5 @@ def serve_parent(order_type: type[Order], work: Callable[[Order, Send], None]) -
 
 
 def storable(text: str) -> str:
-    """Spell out the lone surrogates that stand for a file name's undecodable bytes; JSON has no form for them."""
+    """Spell out the lone surrogates that stand for a file name's undecodable bytes."""
     return text.encode(errors="backslashreplace").decode()

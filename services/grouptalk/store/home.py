@@ -31,16 +31,13 @@ class Home:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """An empty folder on the data folder's disk, removed afterwards. A full disk raises Unavailable."""
+        """An empty folder on the data folder's disk, removed afterwards. Disk errors raise Unavailable."""
         folder = self._scratch / secrets.token_hex(8)
         try:
-            (folder / "files").mkdir(parents=True)
-            with FileLock(folder / "lock", thread_local=False):
-                yield folder / "files"
-        except OSError as error:
-            if is_out_of_space(error):
-                raise out_of_space() from error
-            raise
+            with explained_disk_errors():
+                (folder / "files").mkdir(parents=True)
+                with FileLock(folder / "lock", thread_local=False):
+                    yield folder / "files"
         finally:
             remove_tree(folder)
 
@@ -51,6 +48,19 @@ class Home:
                 if time.time() - folder.stat().st_mtime > _SECONDS_TO_TAKE_LOCK:
                     with FileLock(folder / "lock", blocking=False):
                         remove_tree(folder)
+
+
+@contextmanager
+def explained_disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_out_of_space(error):
+            raise out_of_space() from error
+        raise Unavailable(
+            f"The data folder cannot be used: {error.strerror}. Check that GROUPTALK_HOME is writable.",
+            code="storage_error",
+        ) from error
 
 
 def is_out_of_space(error: BaseException | None) -> bool:

@@ -123,7 +123,7 @@ class Jobs:
     def counts(self) -> dict[str, int]:
         with self._database.read() as session:
             found = session.execute(select(JobRow.status, func.count()).group_by(JobRow.status))
-            return dict.fromkeys(get_args(JobStatus), 0) | {status: count for status, count in found}
+            return dict.fromkeys(get_args(JobStatus), 0) | dict(found.all())
 
     def cancel(self, job_id: str) -> Job:
         """Final at once: the worker's next write is refused, and it then stops the training."""

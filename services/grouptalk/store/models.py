@@ -50,9 +50,6 @@ class Models:
             models += [self._show(session, row) for row in session.scalars(query.limit(limit + 1)).all()]
         return Page(items=models[:limit], next=models[limit - 1].name if len(models) > limit else None)
 
-    def shipped(self) -> list[Model]:
-        return [self._shipped(name) for name in SHIPPED_VERSIONS]
-
     def bundle(self, name: str, version: int) -> Bundle:
         if name in SHIPPED_VERSIONS:
             if version != SHIPPED_VERSIONS[name]:

@@ -9,18 +9,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from grouptalk.problems import Problem
 from grouptalk.store.home import link_file, remove_tree
-from grouptalk.store.records import DatasetProblem
 
 
 class Part(BaseModel):
     folder: str
-    skipped: list[DatasetProblem] = []  # the first of the entries that were not unpacked, such as links
-    skipped_count: int = 0
+    skipped: list[Problem] = []  # entries that were not unpacked, such as links
 
 
 def assemble(dataset_folder: Path, parts: Sequence[Part], target: Path) -> Path:
-    """One folder that shows the parts together; made at `target`, unless that was done before or is not needed."""
+    """One folder that shows the parts together. It is made at `target`, once, if there are several."""
     if len(parts) == 1:
         return dataset_folder / parts[0].folder
     if not target.exists():
@@ -29,12 +28,12 @@ def assemble(dataset_folder: Path, parts: Sequence[Part], target: Path) -> Path:
         draft.mkdir(parents=True)
         for part in parts:
             source = dataset_folder / part.folder
-            overlay(source, _landing_place(source, draft))
+            _overlay(source, _landing_place(source, draft))
         draft.rename(target)
     return target
 
 
-def overlay(source: Path, target: Path) -> None:
+def _overlay(source: Path, target: Path) -> None:
     pending = [(source, target)]
     while pending:
         folder, into = pending.pop()

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from grouptalk.problems import Problem
 from grouptalk.results import ModelInfo
 from grouptalk.training import EncoderName, Sample, Stage, TrainingOptions
 
@@ -28,20 +29,11 @@ class Reason(_Record):
     message: str
 
 
-class DatasetProblem(_Record):
-    """Something that was skipped, and why."""
-
-    code: str = Field(examples=["missing_image"])
-    file: str | None = Field(examples=["captions.csv"])
-    line: int | None = Field(examples=[12])
-    message: str
-
-
 class Findings(_Record):
     layout: str | None = Field(None, description="The form in which the captions were found.")
     images: int = Field(0, description="Usable pictures.")
     captions: int = 0
-    problems: list[DatasetProblem] = Field([], description="The first of them, when there are many.")
+    problems: list[Problem] = Field([], description="The first of them, when there are many.")
     problem_count: int = 0
     error: Reason | None = Field(None, description="Why the dataset is `invalid`.")
 

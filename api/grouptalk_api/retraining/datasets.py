@@ -1,0 +1,137 @@
+"""The routes under /datasets."""
+
+import asyncio
+import time
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from grouptalk.errors import InvalidInput
+from grouptalk.limits import Limits
+from grouptalk.store.parts import Part
+from grouptalk.store.records import DatasetInfo, Page
+from grouptalk.store.rows import new_id
+from grouptalk_api.access import require_admin
+from grouptalk_api.bodies import inline_schema, parse_json_object, validate
+from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, Upload, receive
+from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
+from grouptalk_api.retraining.unpacking import copy_folder, unpack_files
+from grouptalk_api.threads import in_own_thread
+
+router = APIRouter(prefix="/datasets", tags=["Datasets"], dependencies=[Depends(require_admin)])
+
+_WHICH_COLUMN = "The column that holds the captions, where several could."
+
+
+class UploadOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    folder: str | None = Field(None, min_length=1, description="A folder below `GROUPTALK_IMPORT_DIR`.")
+    caption_column: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description=_WHICH_COLUMN)
+
+
+_BODIES = {
+    "requestBody": {
+        "content": ARCHIVE_BODIES | {"application/json": {"schema": inline_schema(UploadOptions)}}
+    }
+}
+
+CaptionColumn = Annotated[str | None, Query(description=_WHICH_COLUMN)]
+Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the check before answering.")]
+
+
+@router.post("", status_code=201, openapi_extra=_BODIES)
+async def create_dataset(
+    request: Request, service: Service, caption_column: CaptionColumn = None, wait: Wait = 20
+) -> DatasetInfo:
+    """Upload a zip or tar of pictures and captions, or name a folder on the server.
+
+    A large one answers as `checking`, and becomes `ready` or `invalid`. An invalid one can be mended with
+    more files.
+    """
+    return await _checked(service, await _add_part(request, service, None, caption_column), wait)
+
+
+@router.post("/{id}/files", openapi_extra=_BODIES)
+async def add_files(
+    id: str, request: Request, service: Service, caption_column: CaptionColumn = None, wait: Wait = 20
+) -> DatasetInfo:
+    """Add files, or replace those of the same path: an archive, or single files in a form.
+
+    With no file, `caption_column` alone is changed. Jobs that were submitted before see no change.
+    """
+    await ask(service.store.datasets.get, id)  # so that a wrong id costs no upload
+    return await _checked(service, await _add_part(request, service, id, caption_column), wait)
+
+
+@router.get("")
+async def list_datasets(service: Service, cursor: Cursor = None, limit: Limit = 100) -> Page[DatasetInfo]:
+    """Newest first."""
+    return await ask(service.store.datasets.page, cursor, limit)
+
+
+@router.get("/{id}")
+async def get_dataset(id: str, service: Service) -> DatasetInfo:
+    """What was read, and what was skipped and why."""
+    return await ask(service.store.datasets.get, id)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_dataset(id: str, service: Service) -> None:
+    """Remove it with its files, unless a queued or running job uses it. Models trained on it stay."""
+    await ask(service.store.datasets.get, id)
+    await in_own_thread(partial(service.store.datasets.delete, id))
+
+
+async def _add_part(
+    request: Request, service: Retraining, dataset_id: str | None, caption_column: str | None
+) -> DatasetInfo:
+    store, limits = service.store, request.app.state.limits
+    async with service.scratch() as scratch:
+        upload = await receive(request, scratch)
+        given = {"caption_column": caption_column} | upload.fields | _take_json_body(upload, limits)
+        options = validate(given, UploadOptions)
+        sources = bool(upload.files) + bool(options.folder)
+        if sources > 1 or not (sources or (dataset_id and options.caption_column)):
+            raise InvalidInput(
+                'Send a zip or tar, as the body or in the form field `file`, or else {"folder": "..."}.',
+                code="invalid_body",
+            )
+        files: Path = scratch / "unpacked"
+        files.mkdir()
+        if options.folder:
+            fill = partial(
+                copy_folder, options.folder, store.retraining.import_dir, store.home.root, files, limits
+            )
+        else:
+            loose = dataset_id is not None or len(upload.files) > 1
+            fill = partial(unpack_files, upload.files, files, limits, loose=loose)
+        part = Part(folder=new_id(), skipped=await in_own_thread(fill))
+        dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
+    service.check_due.set()
+    return dataset
+
+
+def _take_json_body(upload: Upload, limits: Limits) -> dict[str, Any]:
+    """The bytes decide whether a raw body is JSON: `curl -d` calls it a form, and some call a zip JSON."""
+    if len(upload.files) != 1 or upload.files[0].name:
+        return {}
+    if upload.files[0].path.stat().st_size > limits.max_fields_bytes:
+        return {}
+    body = upload.files[0].path.read_bytes()
+    is_tar = body[257:262] == b"ustar"  # which starts with a file's name, whatever that is
+    if is_tar or not body.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith((b"{", b"[")):
+        return {}
+    upload.files.clear()
+    return parse_json_object(body, limits)
+
+
+async def _checked(service: Retraining, dataset: DatasetInfo, wait: float) -> DatasetInfo:
+    deadline = time.monotonic() + wait
+    while dataset.status == "checking" and time.monotonic() < deadline:
+        await asyncio.sleep(0.1)
+        dataset = await ask(service.store.datasets.get, dataset.id)
+    return dataset

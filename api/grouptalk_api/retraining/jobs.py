@@ -1,0 +1,135 @@
+"""The routes under /jobs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.responses import HTMLResponse
+from sse_starlette import EventSourceResponse, ServerSentEvent
+
+from grouptalk.bundles import Bundle
+from grouptalk.catalog import check_model_name
+from grouptalk.errors import InvalidDataset, InvalidOptions, NotFound, Unavailable
+from grouptalk.store.records import Job, JobEvent, JobRequest, Page
+from grouptalk_api.access import require_admin
+from grouptalk_api.bodies import inline_schema, json_request, read_json
+from grouptalk_api.retraining import report
+from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
+
+router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=[Depends(require_admin)])
+
+_POLL_SECONDS = 0.4
+
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=500, description="The same request with the same key gives the same job.")
+]
+LastEventId = Annotated[int, Header(ge=0, lt=2**31 - 1, description="Go on after this event.")]
+
+
+@router.post("", status_code=202, openapi_extra=json_request(JobRequest))
+async def submit_job(request: Request, service: Service, idempotency_key: IdempotencyKey = None) -> Job:
+    """Train a model on a dataset, as the dataset is now."""
+    return await ask(_submit, service, await read_json(request, JobRequest), idempotency_key)
+
+
+@router.get("")
+async def list_jobs(service: Service, cursor: Cursor = None, limit: Limit = 100) -> Page[Job]:
+    """Newest first."""
+    return await ask(service.store.jobs.page, cursor, limit)
+
+
+@router.get("/{id}")
+async def get_job(id: str, service: Service) -> Job:
+    """Its state. A queued job says in `waiting` why it has not started."""
+    return await ask(service.store.jobs.get, id)
+
+
+@router.get(
+    "/{id}/events",
+    response_class=Response,
+    responses={
+        200: {
+            "description": "Each event has a number as its `id`, and this JSON as its `data`.",
+            "content": {"text/event-stream": {"schema": inline_schema(JobEvent)}},
+        },
+        204: {"description": "The job is over, and `Last-Event-ID` names its last event."},
+    },
+)
+async def job_events(id: str, request: Request, service: Service, last_event_id: LastEventId = 0) -> Response:
+    """Server-sent events, from the job's first to the one with its final status."""
+    events, over = await ask(service.store.jobs.events, id, last_event_id)
+    if over and not events:
+        return Response(status_code=204)  # the one answer after which a browser stops reconnecting
+    return EventSourceResponse(
+        _stream(service, id, last_event_id),
+        sep="\n",
+        send_timeout=request.app.state.limits.client_timeout_seconds,
+    )
+
+
+@router.post("/{id}/cancel")
+async def cancel_job(id: str, service: Service) -> Job:
+    """Stop a queued or running job. It makes no version."""
+    return await ask(service.store.jobs.cancel, id)
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+async def job_report(id: str, service: Service) -> HTMLResponse:
+    """One page that needs no other file: curves, scores before and after, and sample captions."""
+    return HTMLResponse(await ask(report.render, service.store, id), headers=report.HEADERS)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_job(id: str, service: Service) -> None:
+    """Remove a finished job with its events and report. The version that it made stays."""
+    await ask(service.store.jobs.delete, id)
+
+
+def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
+    from grouptalk.datasets import check_trainable  # here, so that the gateway starts without the readers
+
+    store = service.store
+    if earlier := store.jobs.submitted_before(wanted, key):
+        return earlier
+    check_model_name(wanted.name)
+    dataset = store.datasets.get(wanted.dataset)
+    base_model = _base_model(service, wanted)
+    if dataset.error:
+        raise InvalidDataset(f"The dataset is invalid. {dataset.error.message}", param="dataset")
+    if dataset.status == "ready":
+        check_trainable(dataset.images, from_scratch=base_model is None)
+    job = store.jobs.submit(wanted, base_model, key)
+    if dataset.status == "ready":  # else an idle worker finds the job once the check is over
+        service.announce(job.id)
+    return job
+
+
+def _base_model(service: Retraining, wanted: JobRequest) -> str | None:
+    if wanted.base_model is None and "base_model" in wanted.model_fields_set:
+        return None
+    try:
+        base = service.catalog.resolve(wanted.base_model)
+    except NotFound as error:
+        raise NotFound(error.message, code=error.code, param="base_model") from error
+    encoder = Bundle.open(base.path).manifest.encoder.name
+    if wanted.encoder not in (None, encoder):
+        raise InvalidOptions(
+            f"The base model {base.name} uses {encoder}, not {wanted.encoder}. Leave `encoder` out, choose "
+            "another `base_model`, or set that to null to train from scratch.",
+            param="encoder",
+        )
+    return f"{base.name}:{base.version}"
+
+
+async def _stream(service: Retraining, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
+    with suppress(NotFound):  # deleted meanwhile
+        while True:
+            with suppress(Unavailable):  # the job outlives the database's absence, and so does its stream
+                events, over = await ask(service.store.jobs.events, job_id, after)
+                for after, event in events.items():
+                    yield ServerSentEvent(event.model_dump_json(), id=str(after))
+                if over:
+                    return
+            await asyncio.sleep(_POLL_SECONDS)

@@ -1,0 +1,157 @@
+"""The routes under /models."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Annotated
+
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from grouptalk.archives import unpack_archive
+from grouptalk.bundles import Bundle
+from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.catalog import check_model_name
+from grouptalk.children import Child, ChildCrashed
+from grouptalk.errors import InvalidBundle, InvalidInput
+from grouptalk.limits import MIB, Limits
+from grouptalk.store import Store, check_bundle
+from grouptalk.store.records import Model, ModelVersion, Page
+from grouptalk_api.access import require_admin, require_key
+from grouptalk_api.bodies import json_request, read_json, validate
+from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
+from grouptalk_api.retraining.service import Cursor, Limit, Service, ask
+from grouptalk_api.threads import in_own_thread
+
+router = APIRouter(prefix="/models", tags=["Models"])
+
+_ANY_KEY, _ADMIN = [Depends(require_key)], [Depends(require_admin)]
+_SECONDS_TO_LOAD = 900  # it may have to download its encoder
+
+
+class Promotion(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: int = Field(ge=1, examples=[2])
+
+
+class ImportOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    promote: bool
+
+
+@router.get("", dependencies=_ANY_KEY)
+async def list_models(service: Service, cursor: Cursor = None, limit: Limit = 100) -> Page[Model]:
+    """The shipped models, then the trained ones by name."""
+    return await ask(service.store.models.page, cursor, limit)
+
+
+@router.get("/{name}", dependencies=_ANY_KEY)
+async def get_model(name: str, service: Service) -> Model:
+    """Its versions with their scores and describers, and which one is live."""
+    return await ask(service.store.models.get, name)
+
+
+@router.post("/{name}/promote", dependencies=_ADMIN, openapi_extra=json_request(Promotion))
+async def promote_version(name: str, request: Request, service: Service) -> Model:
+    """Make a version live on every gateway. An older one rolls the model back."""
+    return await ask(service.store.models.promote, name, (await read_json(request, Promotion)).version)
+
+
+@router.get(
+    "/{name}/versions/{version}/download",
+    dependencies=_ADMIN,
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": ARCHIVE_BODIES["application/zip"]}}},
+)
+async def download_version(name: str, version: int, service: Service) -> StreamingResponse:
+    """The bundle as a zip, which another server can import."""
+    bundle = await ask(service.store.models.bundle, name, version)
+    archive = await in_own_thread(partial(_pack, service.store, bundle))
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}-{version}.zip"',
+        "Content-Length": str(archive.tell()),
+    }
+    return StreamingResponse(_chunks(archive), media_type="application/zip", headers=headers)
+
+
+@router.post(
+    "/{name}/versions",
+    status_code=201,
+    dependencies=_ADMIN,
+    openapi_extra={"requestBody": {"required": True, "content": ARCHIVE_BODIES}},
+)
+async def import_version(
+    name: str,
+    request: Request,
+    service: Service,
+    promote: Annotated[bool, Query(description="Make it live. A name's first version always is.")] = False,
+) -> ModelVersion:
+    """Import a downloaded bundle as the name's next version, once it is verified and loads."""
+    check_model_name(name)
+    async with service.scratch() as scratch:
+        upload = await receive(request, scratch)
+        promote = validate({"promote": promote} | upload.fields, ImportOptions).promote
+        if len(upload.files) != 1:
+            raise InvalidInput(
+                "Send one bundle's archive, as the body or in the form field `file`.", code="invalid_body"
+            )
+        folder = await in_own_thread(
+            partial(
+                _unpack_and_try,
+                service.store,
+                upload.files[0].path,
+                scratch / "bundle",
+                request.app.state.limits,
+            )
+        )
+        return await in_own_thread(partial(service.store.models.publish, name, folder, promote=promote))
+
+
+@router.delete("/{name}/versions/{version}", status_code=204, dependencies=_ADMIN)
+async def delete_version(name: str, version: int, service: Service) -> None:
+    """Remove a version that is not live. Its number is never used again."""
+    await ask(service.store.models.delete, name, version)
+
+
+@router.delete("/{name}", status_code=204, dependencies=_ADMIN)
+async def delete_model(name: str, service: Service) -> None:
+    """Remove a trained model with all its versions, the live one too."""
+    await ask(service.store.models.delete, name)
+
+
+def _pack(store: Store, bundle: Bundle) -> IO[bytes]:
+    """The file has no name left on return, so it is gone when closed, however the download ends."""
+    with store.home.scratch() as scratch:
+        file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            for name in sorted({MANIFEST, *bundle.manifest.files}):
+                archive.write(bundle.path / name, name)
+        return file
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(partial(file.read, MIB), b"")
+
+
+def _unpack_and_try(store: Store, archive: Path, target: Path, limits: Limits) -> Path:
+    if skipped := unpack_archive(archive, target, limits=limits):
+        raise InvalidBundle(
+            f"A bundle holds only plain files, each once. {skipped[0].file}: {skipped[0].message}"
+        )
+    # A bundle that was unpacked and packed again has often gained an enclosing folder.
+    manifests = [*target.glob(MANIFEST), *target.glob(f"*/{MANIFEST}")]
+    folder = manifests[0].parent if len(manifests) == 1 else target
+    try:
+        with Child(check_bundle.__name__, check_bundle.Order(bundle=folder), store.settings) as trial:
+            if trial.receive(_SECONDS_TO_LOAD) is None:
+                raise InvalidBundle(f"The bundle wrote no caption in {_SECONDS_TO_LOAD} s. Export it again.")
+    except ChildCrashed as crash:
+        raise InvalidBundle(f"The process that tried the bundle {crash}. Export it again.") from crash
+    return folder

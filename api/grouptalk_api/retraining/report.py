@@ -1,0 +1,85 @@
+"""A job's report: one HTML page with no script and no other file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from grouptalk.store import Store
+from grouptalk.store.records import JobEvent
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+# Also inside the page, so that a saved copy keeps it.
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+HEADERS = {"Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosniff"}
+
+_CURVES = {
+    "loss": "Loss",
+    "mbleu_4": "Likeness of the describers (mBLEU-4; lower is more diverse)",
+    "classifier_accuracy": "How often the classifier tells the describers apart",
+}
+_SCORES = {
+    "bleu": "BLEU",
+    "mbleu": "mBLEU",
+    "rouge": "ROUGE",
+    "cider": "CIDEr",
+    "meteor": "METEOR",
+    "div": "Div",
+}
+
+
+@dataclass(frozen=True)
+class Curve:
+    title: str
+    low: float
+    high: float
+    # Each stage's points, as shares of the plot's width and height. Stages have different losses, so no
+    # line joins them.
+    stages: dict[str, list[tuple[float, float]]]
+
+
+def render(store: Store, job_id: str) -> str:
+    job = store.jobs.get(job_id)
+    events, _ = store.jobs.events(job_id)
+    return _template().render(
+        job=job,
+        curves=_curves(events.values()),
+        samples=store.jobs.samples(job_id),
+        policy=POLICY,
+        score_name=_score_name,
+    )
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loader = PackageLoader(__package__, ".")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return environment.get_template("report.html")
+
+
+def _curves(events: Iterable[JobEvent]) -> list[Curve]:
+    series: dict[str, list[JobEvent]] = {}
+    for event in events:
+        for name in event.points:
+            series.setdefault(name, []).append(event)
+    return [_curve(name, measured) for name, measured in series.items()]
+
+
+def _curve(name: str, events: list[JobEvent]) -> Curve:
+    values = [event.points[name] for event in events]
+    low, high = min(0.0, *values), max(values)
+    stages: dict[str, list[tuple[float, float]]] = {}
+    for event, value in zip(events, values, strict=True):
+        stages.setdefault(event.stage or "", []).append((event.progress, (value - low) / (high - low or 1)))
+    return Curve(_CURVES.get(name, name), low, high, stages)
+
+
+def _score_name(key: str) -> str:
+    family, _, variant = key.partition("_")
+    if family not in _SCORES:
+        return key.replace("_", " ")
+    return f"{_SCORES[family]}-{variant.upper()}" if variant else _SCORES[family]

@@ -1,0 +1,20 @@
+"""The process that `embedded_worker` starts."""
+
+import logging
+import os
+import signal
+import sys
+
+from grouptalk.children import when_parent_is_gone
+from grouptalk.errors import GroupTalkError
+from grouptalk.settings import Settings
+from grouptalk_workers import run_worker
+from grouptalk_workers.embedded import CANNOT_WORK
+
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback for a Ctrl-C while it starts
+when_parent_is_gone(lambda: os.kill(os.getpid(), signal.SIGTERM))
+try:
+    run_worker(Settings())
+except GroupTalkError as error:
+    logging.getLogger("grouptalk_workers").warning("Jobs will wait: %s", error.message)
+    sys.exit(CANNOT_WORK)

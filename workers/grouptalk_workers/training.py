@@ -1,0 +1,134 @@
+"""The training process: the only one that imports torch. It touches no database."""
+
+import base64
+import io
+import logging
+import math
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from grouptalk.bundles import Bundle
+from grouptalk.children import Send, serve_parent, storable
+from grouptalk.errors import GroupTalkError, MissingExtra
+from grouptalk.settings import Settings
+from grouptalk.store.attempts import Attempt
+from grouptalk.store.home import is_out_of_space, out_of_space
+from grouptalk.store.jobs import NEEDS_TORCH
+from grouptalk.store.parts import assemble
+from grouptalk.store.records import IllustratedSample, JobMetrics
+from grouptalk.training import Progress, Sample
+
+BUNDLE = "bundle"
+
+_MOST_SAMPLES = 24
+_THUMBNAIL_SIDE = 224
+# Losses arrive at every step; a curve needs a few hundred of them.
+_LEAST_ADVANCE, _LONGEST_SILENCE = 0.004, 15
+
+
+class Order(BaseModel):
+    attempt: Attempt
+    dataset: Path
+    base: Path | None
+    folder: Path  # holds the checkpoint of the attempt before, if there was one
+
+
+class Outcome(BaseModel):
+    metrics: JobMetrics
+    samples: list[IllustratedSample]
+
+
+class ProgressFilter:
+    """Passes on what is news, with only numbers that JSON can hold."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._last: Progress | None = None
+        self._last_time = 0.0
+
+    def __call__(self, step: Progress) -> None:
+        last = self._last
+        if (
+            last is None
+            or step.stage != last.stage
+            or step.metrics.keys() - {"loss"}
+            or step.fraction - last.fraction >= _LEAST_ADVANCE
+            or time.monotonic() - self._last_time >= _LONGEST_SILENCE
+        ):
+            self._last, self._last_time = step, time.monotonic()
+            self._send({"progress": asdict(replace(step, metrics=_finite(step.metrics)))})
+
+
+def train(order: Order, send: Send) -> None:
+    try:
+        send({"outcome": _train(order, send).model_dump(mode="json")})
+    except GroupTalkError:
+        raise
+    except Exception as error:
+        if is_out_of_space(error):
+            raise out_of_space() from error
+        logging.getLogger("grouptalk_workers").exception("Job %s hit an error.", order.attempt.job)
+        raise GroupTalkError(
+            f"Training stopped on {type(error).__name__}: {str(error)[:300]}. See the worker's log.",
+            code="training_failed",
+        ) from error
+
+
+def _train(order: Order, send: Send) -> Outcome:
+    from grouptalk.datasets import check_trainable, read_dataset
+
+    attempt, on_progress = order.attempt, ProgressFilter(send)
+    on_progress(Progress("features", 0.0))
+    if not order.dataset.is_dir():
+        raise GroupTalkError(
+            "The worker cannot see the dataset. Gateways and workers must share the folder GROUPTALK_HOME.",
+            code="home_not_shared",
+        )
+    files = assemble(order.dataset, attempt.parts, order.folder.with_name("dataset"))
+    dataset = read_dataset(files, caption_column=attempt.caption_column)
+    # A dataset that was still being checked at submission has not passed this yet.
+    check_trainable(len(dataset.examples), from_scratch=order.base is None)
+    try:
+        from grouptalk_models.pipeline import train_model
+    except ImportError as error:
+        raise MissingExtra(f"{NEEDS_TORCH} ({error})") from error
+
+    report = train_model(
+        dataset,
+        attempt.options,
+        base=Bundle.open(order.base) if order.base else None,
+        work_dir=order.folder / "work",
+        output=order.folder / BUNDLE,
+        settings=Settings(),
+        on_progress=on_progress,
+    )
+    scores = {"before": report.before and _finite(report.before), "after": _finite(report.after)}
+    return Outcome(
+        metrics=JobMetrics(**{**dict(report), **scores}),
+        samples=[_illustrate(sample, dataset.root) for sample in report.samples[:_MOST_SAMPLES]],
+    )
+
+
+def _finite(numbers: dict[str, float]) -> dict[str, float]:
+    return {name: float(value) for name, value in numbers.items() if math.isfinite(value)}
+
+
+def _illustrate(sample: Sample, root: Path) -> IllustratedSample:
+    from PIL import Image
+
+    from grouptalk.images import decode_image
+
+    photo = decode_image(root / sample.image)
+    scale = _THUMBNAIL_SIDE / max(photo.width, photo.height)
+    size = (math.ceil(photo.width * scale), math.ceil(photo.height * scale))
+    jpeg = io.BytesIO()
+    Image.fromarray(photo.pixels).resize(size).save(jpeg, "JPEG", quality=80)
+    fields = {**dict(sample), "image": storable(sample.image)}
+    return IllustratedSample(**fields, thumbnail=base64.b64encode(jpeg.getvalue()).decode())
+
+
+if __name__ == "__main__":
+    serve_parent(Order, train)
