@@ -44,5 +44,5 @@ def quoted(text: str) -> str:
 
 
 def _storable(text: str) -> str:
-    """File names may hold control characters and lone surrogates, which terminals and databases cannot take."""
+    """Names may hold control characters and lone surrogates, which terminals and databases cannot take."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text[:2000])

@@ -1,0 +1,17 @@
+"""Captioned images in a folder or an archive, in any of the usual layouts."""
+
+from grouptalk.datasets.dataset import Dataset, Example, Split
+from grouptalk.datasets.holdout import check_trainable, hold_out
+from grouptalk.datasets.read import open_dataset, read_dataset
+from grouptalk.problems import Problem
+
+__all__ = [
+    "Dataset",
+    "Example",
+    "Problem",
+    "Split",
+    "check_trainable",
+    "hold_out",
+    "open_dataset",
+    "read_dataset",
+]

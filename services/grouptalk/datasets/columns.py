@@ -1,0 +1,148 @@
+"""Which columns of a table, or keys of a record, hold the image, the captions, the split and the group."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from grouptalk.datasets.files import is_url
+from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
+from grouptalk.errors import InvalidDataset
+from grouptalk.problems import quoted
+
+# Names are compared in lower case, without spaces and punctuation.
+_IMAGE = re.compile(r"(?:image|img|photo|picture|pic|file)(?:file)?(?:name|path|id|url|src)?s?|path|url")
+_CAPTION_NUMBER = re.compile(r"(?:caption|comment|sentence|sent|annotation)(?:number|no|id|index)")
+_ROLES = {
+    "split": re.compile(r"split|subset|partition|set"),
+    "group": re.compile(r"group(?:id|name)?"),
+    "id": re.compile(r"cocoid|imageid|imgid|id"),
+}
+# The first rank that has a column wins. A column of sentences under any other name is in the last one.
+_CAPTION_RANKS = (
+    re.compile(r".*caption.*"),
+    re.compile(r"(?:text|sentence)s?"),
+    re.compile(r".*description|desc|title|comments?|alt|alttext|prompt|raw"),
+)
+_SERIAL = re.compile(r"[ _.#-]*\d+$|[ _-][a-z]$")
+
+
+class UnclearColumns(InvalidDataset):
+    code = "ambiguous_caption_column"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in a row."""
+
+    image: int
+    captions: tuple[int, ...]
+    split: int | None = None
+    group: int | None = None
+    id: int | None = None
+    number: int | None = None  # of the caption among its image's
+
+    def row(self, line: int, cells: Sequence[str], captions: Sequence[str]) -> Row:
+        image, split, group, image_id = (
+            cells[at] if at is not None and at < len(cells) else ""
+            for at in (self.image, self.split, self.group, self.id)
+        )
+        image, numbered = CAPTION_NUMBER.subn("", image)
+        return Row(line, image, captions, split, group, image_id, bool(numbered) or self.number is not None)
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name[:100].lower())
+
+
+def _family(name: str) -> str:
+    """`caption_1` and `Caption 2` are of one family."""
+    return _plain(_SERIAL.sub("", name[:100].lower()))
+
+
+def is_image_name(name: str) -> bool:
+    return bool(_IMAGE.fullmatch(_plain(name)))
+
+
+def is_caption_name(name: str) -> bool:
+    return any(rank.fullmatch(_family(name)) for rank in _CAPTION_RANKS)
+
+
+def choose_columns(
+    file: CaptionFile,
+    names: Sequence[str],
+    sample: Sequence[Sequence[str]],
+    captions: list[int] | None = None,
+) -> Columns | None:
+    """Judge by the names (empty without a header) and some rows. None if no column has images."""
+    values = [[row[at] for row in sample if at < len(row) and row[at]] for at in range(len(names))]
+    likeness = [
+        (sum(map(file.image_likeness, cells)) + is_image_name(name) * (len(cells) / 2 + 0.5))
+        * (not is_caption_name(name) or is_image_name(name))
+        for name, cells in zip(names, values, strict=True)
+    ]
+    if not any(likeness):
+        return None
+    image = likeness.index(max(likeness))
+    roles = {role: _find(pattern, names) for role, pattern in {**_ROLES, "number": _CAPTION_NUMBER}.items()}
+    free = [at for at in range(len(names)) if at != image and at not in roles.values()]
+    if captions is None and file.caption_column:
+        captions = _requested(file.caption_column, names)
+    elif captions is None:
+        captions = _guess_captions(file, names, values, free)
+    return Columns(image, tuple(captions), **roles)
+
+
+def _find(pattern: re.Pattern[str], names: Sequence[str]) -> int | None:
+    found = [at for at, name in enumerate(names) if pattern.fullmatch(_plain(name))]
+    return min(found, key=lambda at: pattern.pattern.find(_plain(names[at])), default=None)
+
+
+def _requested(request: str, names: Sequence[str]) -> list[int]:
+    """By name, or by number from 1; several are separated by commas."""
+    labels = {str(at + 1): at for at in range(len(names))} | {
+        name.lower(): at for at, name in enumerate(names)
+    }
+    wanted = [request.lower()] if request.lower() in labels else request.lower().split(",")
+    if not all(name.strip() in labels for name in wanted):
+        message = (
+            f"There is no column {quoted(request)}. The columns are {_listed(names, range(len(names)))}."
+        )
+        raise UnclearColumns(message, code="unknown_caption_column", param="caption_column")
+    return [labels[name.strip()] for name in wanted]
+
+
+def _guess_captions(
+    file: CaptionFile, names: Sequence[str], values: list[list[str]], free: list[int]
+) -> list[int]:
+    worded = [at for at in free if _share(values[at], lambda cell: _is_wording(file, cell)) > 0.5]
+    prose = [at for at in worded if _share(values[at], lambda cell: cell.count(" ") >= 2) >= 0.5]
+    if not any(names):
+        return prose or worded or free[:1] * (len(names) == 2)
+    ranks = [[at for at in free if rank.fullmatch(_family(names[at]))] for rank in _CAPTION_RANKS]
+    # `caption_length` and `caption_source` say something about a caption, and are none.
+    ranks[0] = [at for at in ranks[0] if _family(names[at]) in ("caption", "captions") or at in prose] or [
+        at for at in ranks[0] if at in worded
+    ]
+    ranks[-1] = sorted({*ranks[-1], *prose})
+    candidates = next(filter(None, [*ranks, worded]), [])
+    if len({_family(names[at]) for at in candidates} - {""}) > 1:
+        raise UnclearColumns(
+            f"Several columns could be the caption: {_listed(names, candidates)}. "
+            "Pick one with --caption-column, or with `caption_column` over HTTP.",
+            param="caption_column",
+        )
+    return candidates
+
+
+def _is_wording(file: CaptionFile, cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and not is_url(cell) and file.image_likeness(cell) < 3
+
+
+def _share(cells: list[str], test: Callable[[str], bool]) -> float:
+    return sum(map(test, cells)) / max(len(cells), 1)
+
+
+def _listed(names: Sequence[str], positions: Sequence[int]) -> str:
+    return ", ".join(quoted(names[at]) if names[at] else str(at + 1) for at in positions[:20])

@@ -1,0 +1,162 @@
+"""The files of a dataset, and which of them a caption row means.
+
+Names are only ever looked up in this listing, so no row can make GroupTalk open a file outside the dataset.
+"""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from grouptalk.archives import check_entry_count, is_absolute
+from grouptalk.datasets.dataset import Split
+from grouptalk.datasets.splits import split_of_folder
+from grouptalk.errors import InvalidDataset
+from grouptalk.images import IMAGE_SUFFIXES
+from grouptalk.limits import Limits
+from grouptalk.problems import ProblemLog, quoted
+
+_CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
+_URL = re.compile(r"(?:https?|ftp|s3|gs|file)://|data:image/|www\.\S+/", re.IGNORECASE)
+_MAX_NAME_CHARS = 1024
+_MAX_NAMESAKES = 16
+
+
+def suffix_of(name: str) -> str:
+    return name[name.rfind(".") :].lower() if "." in name else ""
+
+
+def has_image_suffix(name: str) -> bool:
+    return suffix_of(name) in IMAGE_SUFFIXES
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.match(text))
+
+
+def _fold(name: str) -> str:
+    """macOS stores accents apart from their letters, and neither it nor Windows minds case."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+
+
+class FileIndex:
+    def __init__(self, root: Path, limits: Limits, problems: ProblemLog) -> None:
+        self.root = root
+        self.names = sorted(_walk(root, limits, problems))
+        common = posixpath.commonpath([posixpath.dirname(name) for name in self.names]) if self.names else ""
+        self._enclosing = f"{common}/" if common else ""
+        self._exact = {name: name for name in self.names}
+        # Each image under its folded path, with and without its suffix, and under every tail of those.
+        self._by_path: dict[str, list[str]] = defaultdict(list)
+        self._by_tail: dict[str, list[str]] = defaultdict(list)
+        for name in filter(has_image_suffix, self.names):
+            folded = _fold(self.within(name))
+            for key in (folded, folded.rpartition(".")[0]):
+                self._by_path[key].append(name)
+                while key := key.partition("/")[2]:
+                    if len(self._by_tail[key]) <= _MAX_NAMESAKES:
+                        self._by_tail[key].append(name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._exact
+
+    def within(self, name: str) -> str:
+        """The name without the folders that enclose the whole dataset."""
+        return name.removeprefix(self._enclosing)
+
+    def images_at(self, name: str) -> list[str]:
+        """The images with this path, in any case, with or without their suffix."""
+        return self._by_path.get(_fold(self.within(name)), [])
+
+    def knows(self, reference: str, folder: str) -> bool:
+        return not is_url(reference) and bool(self._matches(reference.replace("\\", "/"), folder))
+
+    def find(self, reference: str, folder: str, split: Split | None) -> str:
+        """What a caption file in `folder`, for `split`, means by `reference`. Raises InvalidDataset."""
+        path = reference.replace("\\", "/")
+        if is_url(path):
+            message = (
+                f"{quoted(reference)} is a URL, and GroupTalk fetches none. Download it and name the file."
+            )
+            raise InvalidDataset(message, code="image_url")
+        if is_absolute(path) or (".." in path and _joined(folder, path).startswith("../")):
+            message = (
+                f"{quoted(reference)} is outside the dataset. Put the image inside, and use a relative path."
+            )
+            raise InvalidDataset(message, code="outside_dataset")
+        matches = self._matches(path, folder) or ("%" in path and self._matches(unquote(path), folder))
+        if not matches:
+            message = f"The image {quoted(reference)} is not in the dataset. Add it, or correct the name."
+            raise InvalidDataset(message, code="missing_image")
+        if split and 1 < len(matches) <= _MAX_NAMESAKES:
+            matches = [
+                name for name in matches if split_of_folder(posixpath.dirname(name)) == split
+            ] or matches
+        if len(matches) > 1:
+            message = (
+                f"{quoted(reference)} could be {quoted(matches[0])} or {quoted(matches[1])}. Give its path."
+            )
+            raise InvalidDataset(message, code="ambiguous_image")
+        return matches[0]
+
+    def _matches(self, path: str, folder: str) -> list[str]:
+        if not path or len(path) > _MAX_NAME_CHARS:
+            return []
+        for candidate in self._candidates(path, folder):
+            if candidate in self._exact:
+                return [self._exact[candidate]]
+            if matches := self.images_at(candidate):
+                return matches
+        tail = _fold(posixpath.normpath(path))
+        if matches := self._by_tail.get(tail, []):
+            nearby = [name for name in matches if name.startswith(f"{folder}/")]
+            return nearby if nearby and len(matches) <= _MAX_NAMESAKES else matches
+        # The row may start with folders that were left behind when the dataset was packed.
+        while not tail.startswith("../") and (tail := tail.partition("/")[2]):
+            if matches := self._by_path.get(tail, []):
+                return matches
+        return []
+
+    def _candidates(self, path: str, folder: str) -> Iterator[str]:
+        yield _joined(folder, path)
+        yield _joined(folder, f"images/{path}")
+        yield _joined(self._enclosing, path)
+
+
+def _joined(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def _walk(root: Path, limits: Limits, problems: ProblemLog) -> Iterator[str]:
+    real_root = root.resolve()
+    folders = [""]
+    count = 0
+    while folders:
+        folder = folders.pop()
+        try:
+            with os.scandir(root / folder) as entries:
+                for entry in entries:
+                    count += 1
+                    check_entry_count(count, limits)
+                    name = folder + entry.name
+                    if _CLUTTER.fullmatch(entry.name) or (
+                        entry.name[0] == "." and not has_image_suffix(name)
+                    ):
+                        continue
+                    if entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(real_root):
+                        message = "A link that leaves the dataset is not followed. Copy the file itself in."
+                        problems.add("outside_dataset", name, None, message)
+                    elif entry.is_dir(follow_symlinks=False):
+                        folders.append(f"{name}/")
+                    elif entry.is_file(follow_symlinks=False) or os.path.isfile(entry):  # noqa: PTH113
+                        yield name
+                    else:
+                        problems.add(
+                            "unused_file", name, None, "Only plain files, and links to them, are read."
+                        )
+        except OSError as error:
+            problems.add("unreadable_file", folder or ".", None, f"Cannot list the folder: {error.strerror}.")

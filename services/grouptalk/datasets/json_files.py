@@ -1,0 +1,226 @@
+"""Reads JSON Lines, arrays of records, objects keyed by image, and the COCO and Karpathy formats."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from grouptalk.datasets.columns import Columns, choose_columns
+from grouptalk.datasets.files import suffix_of
+from grouptalk.datasets.json_stream import Item, stream_items, too_deep
+from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
+from grouptalk.datasets.textfile import BrokenFile
+from grouptalk.problems import quoted
+
+_PIECE_CHARS = 64 * 1024
+_NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
+_TEXT_KEYS = ("raw", "caption", "text")
+_MAX_KEYS = 500
+_MAX_KEY_SETS = 256
+
+
+def read_json(file: CaptionFile) -> Iterator[Row]:
+    """Yields nothing when the file holds no captions."""
+    file.layout = "json"
+    records = _Records(file)
+    coco = _Coco(file, records)
+    for line, key, value in _items(file):
+        if key == "images" and isinstance(value, dict):
+            yield from coco.image(line, value)
+        elif key == "annotations" and isinstance(value, dict) and "image_id" in value:
+            if "caption" not in value and ("bbox" in value or "category_id" in value):
+                return  # boxes and masks
+            yield from coco.annotation(line, value)
+        elif key is not None and key not in _NOT_CAPTIONS and file.image_likeness(key):
+            fields = value if isinstance(value, dict) else {"caption": value}
+            yield from records.rows(line, {**fields, "image": key})
+        elif isinstance(value, dict) and key not in _NOT_CAPTIONS:
+            yield from records.rows(line, value)
+        elif key is None and isinstance(value, list) and len(value) > 1:
+            yield from records.rows(line, {"image": value[0], "caption": value[1:]})
+        elif key is None:
+            records.skip(line)
+    yield from coco.finish()
+
+
+def holds_results(file: CaptionFile) -> bool:
+    """A model's output in COCO's results format, which looks much like captions."""
+    with suppress(BrokenFile):
+        for _, key, value in islice(stream_items(file.text.pieces(_PIECE_CHARS), file.limits), 1):
+            return key is None and isinstance(value, dict) and value.keys() == {"image_id", "caption"}
+    return False
+
+
+def read_json_sidecar(file: CaptionFile, image: str) -> Iterator[Row]:
+    """`photo.json` beside `photo.jpg`, as img2dataset writes it."""
+    for line, key, value in stream_items(file.text.pieces(_PIECE_CHARS), file.limits):
+        if key in ("caption", "captions", "text"):
+            yield Row(line, image, _texts(value))
+
+
+def _items(file: CaptionFile) -> Iterator[Item]:
+    return (
+        _json_lines(file)
+        if _is_json_lines(file)
+        else stream_items(file.text.pieces(_PIECE_CHARS), file.limits)
+    )
+
+
+def _is_json_lines(file: CaptionFile) -> bool:
+    """By its contents, as tools save either form under either name."""
+    head = list(islice(filter(None, (text.strip() for _, text in file.text.pieces(_PIECE_CHARS))), 2))
+    if not head or head[0].startswith("["):
+        return False
+    if suffix_of(file.name.lower().removesuffix(".gz")) in (".jsonl", ".ndjson"):
+        return True
+    return (
+        len(head) == 2 and head[0].endswith("}") and head[1].startswith("{") and len(head[0]) < _PIECE_CHARS
+    )
+
+
+def _json_lines(file: CaptionFile) -> Iterator[Item]:
+    # Numbers stay as they are written, and the NaN that pandas writes for a gap is a gap.
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
+    for number, line in file.text.lines():
+        if not (line := line.strip().removesuffix(",")):
+            continue
+        try:
+            if line.count("[") + line.count("{") > file.limits.max_json_depth:
+                _check_depth(number, line, file)
+            yield Item(number, None, decoder.decode(line))
+        except BrokenFile as error:
+            file.report(error.code, number, error.message)
+        except json.JSONDecodeError as error:
+            message = (
+                f"The line is not JSON ({error.msg} at character {error.colno}). Write one record a line."
+            )
+            file.report("malformed_row", number, message)
+        except RecursionError:
+            file.report("too_large", number, too_deep(number, file.limits).message)
+
+
+def _check_depth(number: int, line: str, file: CaptionFile) -> None:
+    try:
+        for _ in stream_items([(number, line)], file.limits):
+            pass
+    except BrokenFile as error:
+        if error.code == "too_large":
+            raise
+
+
+def _text(value: Any) -> str:
+    """A caption or an id that was saved as a number is text all the same."""
+    if isinstance(value, dict):
+        value = next((value[key] for key in (*_TEXT_KEYS, "path") if key in value), value.get("tokens"))
+        value = " ".join(map(str, value)) if isinstance(value, list) else value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def _texts(value: Any) -> list[str]:
+    return [_text(item) for item in value] if isinstance(value, list) and value else [_text(value)]
+
+
+class _Records:
+    """Reads records as the rows of a table whose header is their keys."""
+
+    def __init__(self, file: CaptionFile) -> None:
+        self._file = file
+        self._columns: dict[tuple[str, ...], Columns] = {}
+        self._caption_keys: list[str] = []  # those of the first record that had any
+        self._found = False
+        self._skipped: list[int] = []
+
+    def rows(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
+        keys = tuple(islice(record, _MAX_KEYS))
+        texts = [_texts(record[key]) for key in keys]
+        cells = [values[0] for values in texts]
+        columns = self._columns.get(keys) or self._choose(keys, cells)
+        if columns is None:
+            self.skip(line)
+            return
+        if not self._found:
+            self._found = True
+            for skipped in self._skipped:
+                self.skip(skipped)
+        captions = [text for at in columns.captions if any(texts[at]) for text in texts[at]]
+        is_label = (
+            not columns.captions and not self._caption_keys and (columns.split, columns.group) != (None, None)
+        )
+        row = columns.row(line, cells, captions or [""] * (not is_label))
+        # Equal captions in one list were written by different people.
+        yield replace(row, numbered=True) if len(captions) > len(columns.captions) else row
+
+    def skip(self, line: int) -> None:
+        """Only a file that turns out to hold captions has its other records listed."""
+        if self._found:
+            self._file.report("malformed_row", line, "The record names no image. Give it a `file_name`.")
+        elif len(self._skipped) < _MAX_KEY_SETS:
+            self._skipped.append(line)
+
+    def _choose(self, keys: tuple[str, ...], cells: list[str]) -> Columns | None:
+        if not self._caption_keys:
+            columns = choose_columns(self._file, keys, [cells])
+            self._caption_keys = [keys[at] for at in columns.captions] if columns else []
+        else:
+            # A record that lacks its caption must not have its title or licence taken for one.
+            usual = self._caption_keys + (
+                [] if self._file.caption_column else ["caption", "captions", "text"]
+            )
+            captions = [at for at, key in enumerate(keys) if key in usual]
+            columns = choose_columns(self._file, keys, [cells], captions)
+        if columns and self._caption_keys and len(self._columns) < _MAX_KEY_SETS:
+            self._columns[keys] = columns
+        return columns
+
+
+class _Coco:
+    """Joins `annotations` to `images`, in whichever order they come."""
+
+    def __init__(self, file: CaptionFile, records: _Records) -> None:
+        self._file = file
+        self._records = records
+        self._images: dict[str, tuple[str, str, str]] = {}  # an id to the file's name, split and group
+        self._early: list[tuple[int, str, list[str]]] = []
+
+    def image(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
+        name = _text(record.get("file_name") or record.get("filename") or record.get("coco_url"))
+        split, group = _text(record.get("split")), _text(record.get("group"))
+        if "sentences" in record:
+            self._file.layout = "karpathy"
+            path = f"{_text(record.get('filepath'))}/{name}".removeprefix("/")
+            name = path if self._file.image_likeness(path) == 4 else name
+            image_id = _text(record.get("cocoid", record.get("imgid")))
+            yield Row(line, name, _texts(record["sentences"]), split, group, image_id, numbered=True)
+        elif "id" not in record or record.keys() & {"caption", "captions", "text"}:
+            yield from self._records.rows(line, record)
+        else:
+            check_caption_count(len(self._images) + 1, self._file.limits)
+            self._images[_text(record["id"])] = (name, split, group)
+
+    def annotation(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
+        self._file.layout = "coco"
+        text = record.get(self._file.caption_column or "caption", record.get("caption", record.get("text")))
+        annotation = (line, _text(record["image_id"]), _texts(text))
+        if self._images:
+            yield from self._joined(*annotation)
+        else:
+            check_caption_count(len(self._early) + 1, self._file.limits)
+            self._early.append(annotation)
+
+    def finish(self) -> Iterator[Row]:
+        for annotation in self._early:
+            yield from self._joined(*annotation)
+
+    def _joined(self, line: int, image_id: str, captions: list[str]) -> Iterator[Row]:
+        if image_id in self._images or not self._images:
+            name, split, group = self._images.get(image_id, (image_id, "", ""))
+            yield Row(line, name, captions, split, group, image_id, numbered=True)
+        else:
+            message = (
+                f"No entry of `images` has the id {quoted(image_id)}. Add one, or remove the annotation."
+            )
+            self._file.report("missing_image", line, message)

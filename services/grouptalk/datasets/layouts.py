@@ -1,0 +1,195 @@
+"""Decides what each file of a dataset is, and hands it to its reader."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from grouptalk.datasets.collect import Collector
+from grouptalk.datasets.columns import UnclearColumns
+from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
+from grouptalk.datasets.json_files import holds_results, read_json, read_json_sidecar
+from grouptalk.datasets.rows import CaptionFile, Row
+from grouptalk.datasets.splits import split_of_caption_file
+from grouptalk.datasets.tables import read_table
+from grouptalk.datasets.textfile import BrokenFile
+from grouptalk.errors import InvalidDataset
+from grouptalk.limits import Limits
+from grouptalk.problems import ProblemLog
+
+_SIDECARS = (".txt", ".caption", ".captions", ".cap")
+_TABLES = (".csv", ".tsv", ".tab", ".psv", ".token", *_SIDECARS)
+_JSON = (".json", ".jsonl", ".ndjson")
+_REMEDIES = {
+    (
+        ".xlsx",
+        ".xls",
+        ".xlsm",
+        ".ods",
+        ".numbers",
+    ): "Spreadsheets are not read. Save the sheet as CSV (UTF-8).",
+    (".parquet", ".arrow"): "Parquet and Arrow are not read. Export the images and a metadata.jsonl.",
+    (".zip", ".tar", ".tgz", ".7z", ".rar"): "An archive inside a dataset is not opened. Unpack it first.",
+    (".docx", ".doc", ".rtf", ".odt"): "Documents are not read. Save the captions as plain text or CSV.",
+}
+# Paperwork, and the parts of the public datasets that hold no captions of their own.
+_NO_CAPTIONS = re.compile(
+    r"(?:readme|licen[cs]e|copying|citation|changelog)(?:\.\w+)?|.*\.md|dataset_infos?\.json"
+    r"|(?:expert|crowdflower)annotations\.txt|(?:instances|person_keypoints|stuff|panoptic|image_info)_.*\.json",
+    re.IGNORECASE,
+)
+_HOW_TO_CAPTION = (
+    "Put a photo.txt beside each photo.jpg, or add a CSV file with the columns `image` and `caption`."
+)
+
+
+class LayoutReader:
+    """Reads every caption file into the collector, so that a dataset may mix layouts and grow in parts."""
+
+    def __init__(
+        self, files: FileIndex, problems: ProblemLog, limits: Limits, caption_column: str | None
+    ) -> None:
+        self.collector = Collector(files, limits)
+        self.unused: dict[str, str] = {}  # a file to the reason
+        self._files = files
+        self._problems = problems
+        self._limits = limits
+        self._caption_column = caption_column
+        self._unclear: UnclearColumns | None = None
+        self._with_sidecar: set[str] = set()
+
+    def read(self) -> None:
+        """Raises InvalidDataset when no file holds captions."""
+        names = [name for name in self._files.names if not has_image_suffix(name)]
+        # What a file is depends on the others: beside a text sidecar, JSON is only metadata, and among
+        # sidecars, a text file without an image has lost it.
+        names.sort(key=lambda name: (_kind(name) in _JSON, not self._owners(name)))
+        results = []
+        for name in names:
+            file = CaptionFile(name, self._files, self._problems, self._limits, self._caption_column)
+            if _kind(name) == ".json" and not self._owners(name) and holds_results(file):
+                results.append(file)
+            else:
+                self._read_guarded(file)
+        has_captions = bool(self.collector.layouts)
+        for file in results:
+            if has_captions:
+                self.unused[file.name] = "It looks like a model's results, so it was not read as captions."
+            else:
+                self._read_guarded(file)
+        if not self.collector.layouts:
+            raise self._unclear or self._no_captions()
+
+    def _read_guarded(self, file: CaptionFile) -> None:
+        try:
+            if not self._read_file(file):
+                self.unused[file.name] = next(
+                    (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes),
+                    "It is neither an image nor captions of one, so it was not used.",
+                )
+        except BrokenFile as error:
+            file.report(error.code, error.line, error.message)
+        except UnclearColumns as error:
+            file.report(error.code, None, error.message)
+            self._unclear = UnclearColumns(
+                f"{file.name!r}: {error.message}", code=error.code, param=error.param
+            )
+        if encoding := file.text.guessed_encoding:
+            message = f"The file is not UTF-8, and was read as {encoding}. Save it as UTF-8 to be sure."
+            file.report("guessed_encoding", None, message)
+
+    def _read_file(self, file: CaptionFile) -> bool:
+        """False if nothing in the file was of use."""
+        kind = _kind(file.name)
+        if kind in (*_SIDECARS, ".json") and (owners := self._owners(file.name)):
+            return self._read_sidecar(file, owners)
+        if _NO_CAPTIONS.fullmatch(posixpath.basename(file.name)) or self._is_flickr_lemmas(file.name):
+            return True
+        if kind in _JSON or (kind in _TABLES and _starts_like_json(file)):
+            return self._add(file, read_json(file))
+        if kind in _TABLES and (self._add(file, read_table(file)) or self._add(file, self._split_list(file))):
+            return True
+        if kind in _SIDECARS:
+            return self._read_distant_sidecar(file)
+        return False
+
+    def _add(self, file: CaptionFile, rows: Iterator[Row], image: str | None = None) -> bool:
+        used = False
+        for row in rows:
+            if row.captions or row.split or row.group:
+                self.collector.add(file, row, image)
+                used = True
+        return used
+
+    def _owners(self, sidecar: str) -> list[str]:
+        return self._files.images_at(sidecar.rpartition(".")[0])
+
+    def _read_sidecar(self, file: CaptionFile, images: list[str]) -> bool:
+        file.layout = "sidecars"
+        is_json = _kind(file.name) == ".json"
+        if is_json and self._with_sidecar.issuperset(images):
+            return True
+        used = False
+        for image in images:
+            rows = read_json_sidecar(file, image) if is_json else _sidecar_lines(file, image)
+            used = self._add(file, rows, image)
+        self._with_sidecar.update(images)
+        return used
+
+    def _read_distant_sidecar(self, file: CaptionFile) -> bool:
+        """`captions/photo.txt` for `images/photo.jpg`: the same path below a sibling folder."""
+        parts = file.name.rpartition(".")[0].split("/")
+        for at, folder in enumerate(parts[:-1]):
+            if re.fullmatch(r"captions?|te?xts?|labels?|annotations?|descriptions?", folder, re.IGNORECASE):
+                with suppress(InvalidDataset):
+                    image = self._files.find("/".join(parts[at + 1 :]), "/".join(parts[:at]), None)
+                    return self._read_sidecar(file, [image])
+        if not self._with_sidecar:
+            return False
+        file.report(
+            "missing_image", None, "No image has this file's name. Add the image, or remove the file."
+        )
+        return True
+
+    def _split_list(self, file: CaptionFile) -> Iterator[Row]:
+        """`train.txt`, with one image a line."""
+        split = split_of_caption_file(posixpath.basename(file.name))
+        is_list = False
+        for number, line in file.text.lines() if split else ():
+            name = line.strip()
+            is_list = is_list or file.image_likeness(name) > 1
+            if name and is_list:
+                yield Row(number, name, (), split or "")
+
+    def _is_flickr_lemmas(self, name: str) -> bool:
+        return name.endswith(".lemma.txt") and name.replace(".lemma.txt", ".token.txt") in self._files
+
+    def _no_captions(self) -> InvalidDataset:
+        images = sum(map(has_image_suffix, self._files.names))
+        reasons = [f"{problem.file}: {problem.message}" for problem in self._problems.listed[:3]]
+        by_use = sorted(self.unused.items(), key=lambda item: item[1] not in _REMEDIES.values())
+        reasons += [f"{name!r}: {reason}" for name, reason in by_use[:3]]
+        found = f"{images:,} images, but no captions" if images else "no images and no captions"
+        return InvalidDataset(
+            " ".join([f"The dataset has {found}.", *reasons, _HOW_TO_CAPTION]), code="no_captions"
+        )
+
+
+def _kind(name: str) -> str:
+    return suffix_of(name.lower().removesuffix(".gz"))
+
+
+def _starts_like_json(file: CaptionFile) -> bool:
+    first = next((text for _, text in file.text.pieces(200) if text.strip()), "")
+    return bool(re.match(r'\s*(?:\{\s*"|\[\s*\{|[\[{]\s*$)', first))
+
+
+def _sidecar_lines(file: CaptionFile, image: str) -> Iterator[Row]:
+    name = posixpath.basename(image)
+    is_empty = True
+    for number, line in file.text.lines():
+        if line.strip():
+            is_empty = False
+            yield Row(number, name, [line])
+    if is_empty:
+        yield Row(1, name, [""])

@@ -1,0 +1,136 @@
+"""Reads a dataset, and checks each of its images."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from grouptalk.archives import unpack_archive
+from grouptalk.datasets.collect import Entry
+from grouptalk.datasets.copies import THUMBNAIL_SIZE, find_copies
+from grouptalk.datasets.dataset import Dataset
+from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
+from grouptalk.datasets.layouts import LayoutReader
+from grouptalk.errors import GroupTalkError, InvalidDataset
+from grouptalk.images.decode import Photo, decode_square
+from grouptalk.limits import Limits
+from grouptalk.problems import Problem, ProblemLog, quoted
+from grouptalk.runtime import cpu_quota
+from grouptalk.settings import Settings
+
+_IMAGES_PER_TASK = 32
+_MAX_THREADS = 8
+
+
+def read_dataset(
+    folder: str | os.PathLike[str],
+    *,
+    caption_column: str | None = None,
+    limits: Limits | None = None,
+    known_problems: Iterable[Problem] = (),
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Dataset:
+    """Read a folder in any layout. What cannot be used is left out and listed in `problems`.
+
+    `known_problems` are listed first, such as those of `unpack_archive`. `on_progress` gets the number
+    of images checked and their total. Raises LimitExceeded, or InvalidDataset when there are no captions
+    at all or their column is unclear. The result has no examples if every caption had a problem.
+    """
+    root = Path(folder)
+    if not root.is_dir():
+        raise InvalidDataset(f"There is no folder {str(root)!r}. Check the path.")
+    limits = limits or Limits()
+    problems = ProblemLog()
+    problems.extend(known_problems)
+    files = FileIndex(root, limits, problems)
+    reader = LayoutReader(files, problems, limits, caption_column)
+    reader.read()
+    entries = reader.collector.entries
+    images, copy_of = _check_images(root, entries, limits, problems, on_progress)
+    for name in files.names:
+        if name in entries and entries[name].named_with_caption:
+            continue
+        if has_image_suffix(name):
+            problems.add("no_caption", name, None, "The image has no caption. Add one, or remove the image.")
+        elif name in reader.unused:
+            problems.add("unused_file", name, None, reader.unused[name])
+    layout = "+".join(sorted(reader.collector.layouts))
+    return Dataset(
+        root, layout, reader.collector.examples(images), problems.listed, problems.counts.total(), copy_of
+    )
+
+
+@contextmanager
+def open_dataset(
+    path: str | os.PathLike[str],
+    *,
+    caption_column: str | None = None,
+    limits: Limits | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+) -> Iterator[Dataset]:
+    """As `read_dataset`, for a folder or an archive. An archive stays unpacked until the block ends."""
+    path = Path(path)
+    read = partial(read_dataset, caption_column=caption_column, limits=limits, on_progress=on_progress)
+    if not path.exists():
+        raise InvalidDataset(f"There is no folder or archive {str(path)!r}. Check the path.")
+    if not path.is_file():
+        yield read(path)
+        return
+    if suffix_of(path.name) in (".csv", ".tsv", ".txt", ".json", ".jsonl"):
+        raise InvalidDataset(
+            f"{path.name!r} is a caption file. Give the folder that holds it and the images."
+        )
+    with TemporaryDirectory(prefix="grouptalk-dataset-") as folder:
+        yield read(folder, known_problems=unpack_archive(path, Path(folder), limits=limits))
+
+
+def _check_images(
+    root: Path,
+    entries: dict[str, Entry],
+    limits: Limits,
+    problems: ProblemLog,
+    on_progress: Callable[[int, int], None] | None,
+) -> tuple[list[str], dict[str, str]]:
+    """The captioned images that decode, and which of them are copies."""
+    names = sorted(name for name, entry in entries.items() if entry.captions)
+    thumbnails = np.empty((len(names), THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3), dtype=np.uint8)
+    sound: list[str] = []
+    for done, (name, photo) in enumerate(zip(names, _thumbnails(root, names, limits), strict=True), 1):
+        entry = entries[name]
+        if isinstance(photo, GroupTalkError):
+            problems.add(photo.code, entry.file, entry.line, f"{quoted(name)} was left out. {photo.message}")
+        else:
+            thumbnails[len(sound)] = photo.pixels
+            sound.append(name)
+            for notice in photo.warnings:
+                problems.add(
+                    notice.code, entry.file, entry.line, f"{quoted(name)} was kept. {notice.message}"
+                )
+        if on_progress:
+            on_progress(done, len(names))
+    return sound, find_copies(sound, thumbnails[: len(sound)])
+
+
+def _thumbnails(root: Path, names: list[str], limits: Limits) -> Iterator[Photo | GroupTalkError]:
+    """Every byte of an image is decoded, but a JPEG at an eighth of its size, which is much cheaper."""
+
+    def decode(name: str) -> Photo | GroupTalkError:
+        try:
+            return decode_square(root / name, THUMBNAIL_SIZE, limits)
+        except GroupTalkError as error:
+            return GroupTalkError(
+                error.message, code=error.code
+            )  # without the traceback, which holds the file
+
+    threads = min(Settings().threads or cpu_quota(), _MAX_THREADS)
+    wave = 4 * threads * _IMAGES_PER_TASK
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(names), wave):
+            tasks = [names[at : at + _IMAGES_PER_TASK] for at in range(start, start + wave, _IMAGES_PER_TASK)]
+            for photos in pool.map(lambda task: [decode(name) for name in task], tasks):
+                yield from photos

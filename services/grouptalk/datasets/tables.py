@@ -1,0 +1,134 @@
+"""Reads CSV, TSV and their kin, the Flickr files among them."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, is_image_name
+from grouptalk.datasets.delimited import SPACE, Record, split_records, unquote_cell
+from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
+
+_DELIMITERS = ("\t", ",", ";", "|", SPACE)
+_SAMPLE_LINES = 100
+_SAMPLE_LINE_CHARS = 20_000
+_MAX_COLUMNS = 500
+_QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\["'\\nrtux])*"|'(?:[^'\\]|\\["'\\nrtux])*')"""
+_LIST_OF_STRINGS = re.compile(rf"\[\s*{_QUOTED_ITEM}(?:\s*,\s*{_QUOTED_ITEM})*\s*\]")
+_NUMBER_THEN_TEXT = re.compile(r"(\d+)\s+(\S.*)")
+
+
+@dataclass(frozen=True)
+class _Shape:
+    delimiter: str
+    header: Record | None
+    body: list[Record]  # the first rows
+    evidence: int
+
+
+def read_table(file: CaptionFile) -> Iterator[Row]:
+    """Yields nothing when the file is no table of images."""
+    lines = file.text.lines()
+    head = list(islice((item for item in lines if item[1].strip()), _SAMPLE_LINES))
+    sample = [(number, line[:_SAMPLE_LINE_CHARS]) for number, line in head]
+    shapes = filter(None, (_find_shape(file, sample, delimiter) for delimiter in _DELIMITERS))
+    shape = max(shapes, key=lambda shape: shape.evidence, default=None)
+    if shape is None:
+        return
+    if shape.header:
+        names = _without_trailing_blanks(shape.header.cells)
+    else:
+        names = [""] * max(len(_headerless_cells(record, shape.delimiter)) for record in shape.body)
+    cells = [
+        record.cells if shape.header else _headerless_cells(record, shape.delimiter) for record in shape.body
+    ]
+    columns = choose_columns(file, names[:_MAX_COLUMNS], cells)
+    if columns is None:
+        return
+    if shape.body and (columns.number is not None or any(map(CAPTION_NUMBER.search, cells[0][:1]))):
+        file.layout = "flickr"
+    start = shape.header.line + 1 if shape.header else shape.body[0].line
+    for record in split_records(chain(head, lines), shape.delimiter):
+        if record.line >= start and (row := _row(file, record, shape, columns, len(names))):
+            yield row
+
+
+def _find_shape(file: CaptionFile, sample: list[tuple[int, str]], delimiter: str) -> _Shape | None:
+    records = [record for record in split_records(sample, delimiter) if len(record.cells) > 1]
+    likeness = [max(map(file.image_likeness, record.cells[:_MAX_COLUMNS])) for record in records]
+    top = max(likeness, default=0)
+    first_data = next((at for at, like in enumerate(likeness) if like >= min(max(top, 1), 3)), len(records))
+    # A title may stand above the header, and `image` may also be the name of an image.
+    known = [_known_names(record) * (like < 3) for record, like in zip(records, likeness, strict=True)]
+    known = known[: first_data + 1] if top >= 3 else known
+    best = max(known, default=0)
+    if best >= 2 or (best == 1 and top):
+        at = max(
+            at for at, count in enumerate(known[: max(first_data, known.index(best) + 1)]) if count == best
+        )
+        return _Shape(delimiter, records[at], records[at + 1 :], sum(likeness) + 4 * best)
+    if first_data == len(records):
+        return None
+    header = records[first_data - 1] if first_data else None
+    if header and (sum(map(bool, header.cells)) < 2 or len(header.cells) > len(records[first_data].cells)):
+        header = None
+    return _Shape(delimiter, header, records[first_data:], sum(likeness))
+
+
+def _known_names(record: Record) -> int:
+    cells = [cell for cell in record.cells[:_MAX_COLUMNS] if cell]
+    if len(cells) < 2:
+        return 0
+    return any(map(is_image_name, cells)) + any(
+        is_caption_name(cell) and cell.count(" ") < 2 for cell in cells
+    )
+
+
+def _without_trailing_blanks(cells: list[str]) -> list[str]:
+    length = len(cells)
+    while length and not cells[length - 1]:
+        length -= 1
+    return cells[:length]
+
+
+def _headerless_cells(record: Record, delimiter: str) -> list[str]:
+    """With no header to count columns by, a comma before a space or in a number is the caption's."""
+    if record.unquoted is None or delimiter not in ",;" or len(record.cells) < 3:
+        return _without_trailing_blanks(record.cells)
+    first, _, rest = record.unquoted.partition(delimiter)
+    others = re.split(rf"{delimiter}(?! |(?<=\d{delimiter})\d{{3}}\b)", rest)
+    return _without_trailing_blanks([unquote_cell(cell) for cell in (first, *others)])
+
+
+def _row(file: CaptionFile, record: Record, shape: _Shape, columns: Columns, width: int) -> Row | None:
+    if shape.header and record.cells == shape.header.cells:
+        return None  # files that were joined repeat their header
+    cells = (
+        _without_trailing_blanks(record.cells) if shape.header else _headerless_cells(record, shape.delimiter)
+    )
+    wanted = columns.captions
+    if len(cells) > width and not shape.header and not file.caption_column:
+        wanted += tuple(range(width, len(cells)))
+    elif len(cells) > width and record.unquoted is not None and wanted == (width - 1,):
+        last = record.unquoted.split(shape.delimiter, width - 1)[-1]  # the delimiter is part of the caption
+        cells = [*cells[: width - 1], unquote_cell(last.rstrip(f" {shape.delimiter}"))]
+    elif len(cells) > width and shape.header and len(cells) > len(shape.header.cells):
+        message = f"The row has {len(cells)} cells, and the header {width}. Put quotes around the caption."
+        file.report("malformed_row", record.line, message)
+        return None
+    elif columns.number == len(cells) - 1 == width - 2 and (match := _NUMBER_THEN_TEXT.fullmatch(cells[-1])):
+        cells = [*cells[:-1], *match.groups()]  # one row of Flickr30k's results.csv lacks its second pipe
+    captions = [
+        caption for at in wanted if at < len(cells) and cells[at] for caption in _captions_in(cells[at])
+    ]
+    return columns.row(record.line, cells, captions or [""] * bool(wanted))
+
+
+def _captions_in(cell: str) -> list[str]:
+    """pandas and Hugging Face write a list of captions into one cell."""
+    if cell.startswith("[") and _LIST_OF_STRINGS.fullmatch(cell):
+        with suppress(SyntaxError, ValueError):
+            return list(ast.literal_eval(cell))
+    return [cell]
