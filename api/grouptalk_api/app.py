@@ -18,7 +18,7 @@ from grouptalk.limits import Limits
 from grouptalk.runtime import cpu_quota
 from grouptalk.settings import Settings
 from grouptalk.store import Store
-from grouptalk_api import errors, health, page
+from grouptalk_api import errors, health, page, retraining
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.captioning import huggingface, openai, routes
 from grouptalk_api.captioning.loaded_models import LoadedModels
@@ -64,6 +64,7 @@ def create_app(*, loopback: bool = False) -> FastAPI:
 
     for router in (routes.router, openai.router, huggingface.router):
         app.include_router(router, dependencies=[Depends(require_key)])
+    app.include_router(retraining.router)
     app.include_router(health.router)
     page.install(app)
     errors.install(app)
@@ -99,4 +100,5 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     except NotFound as error:
         log.error("%s Check GROUPTALK_DEFAULT_MODEL.", error.message)
     with pipeline.executor:
-        yield
+        async with retraining.lifespan(app):
+            yield

@@ -27,7 +27,7 @@ async def healthz() -> Health:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", summary="Does the default model answer?")
 async def readyz(request: Request) -> Health:
-    """503 until it does, with the reason. Neither a full queue nor a lost database makes a gateway unready."""
+    """503 until it does, with the reason. A full queue or a lost database leaves a gateway ready."""
     try:
         await request.app.state.pipeline.models.get(None, wait=False)
     except NotFound as error:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from grouptalk.errors import Unavailable
+from grouptalk.errors import GroupTalkError
 from grouptalk.store import Store
 from grouptalk_api.threads import in_own_thread
 
@@ -38,7 +38,7 @@ class StoreSummary:
         def attempt() -> Answer | None:
             try:
                 return question()
-            except Unavailable:
+            except GroupTalkError:
                 return None
 
         # Callers share a query that is under way, so that a frozen database ties up one thread, not many.

@@ -92,7 +92,7 @@ class LoadedModels:
         if loading.done():
             return loading.result()
         return Unavailable(
-            f"Model {resolved.name}:{resolved.version} is still loading; a first start downloads its encoder.",
+            f"Model {resolved.name}:{resolved.version} is still loading. Try again shortly.",
             code="model_loading",
         )
 
