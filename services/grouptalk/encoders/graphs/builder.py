@@ -1,5 +1,6 @@
 """A thin layer over `onnx.helper`, with which a graph reads like the forward pass that it is."""
 
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,10 @@ Value = str  # the name of a tensor in the graph
 _OPSET, _IR_VERSION = 21, 10
 _INLINE_BYTES = 1024
 _ALIGNMENT = 64
+
+
+def byte(value: int) -> Array:
+    return np.array(value, np.uint8)
 
 
 class Weights:
@@ -81,13 +86,23 @@ class Graph:
         scale, shift = (np.tile(values, (SIDE, 1)) for values in (1 / (255 * std), -mean / std))
         return self.op("Add", self.op("Mul", pixels, scale), shift)
 
-    def finish(self, features: Value) -> None:
+    def byte_weights(self, levels: Array) -> tuple[Array, Array]:
+        """Whole numbers from -127 to 127 as this graph stores them, and their zero point."""
+        if self.precision == "uint8":
+            return (levels + 128).astype(np.uint8), byte(128)
+        return levels.astype(np.int8), np.array(0, np.int8)
+
+    def finish(self, features: Value, also: Iterable[Value] = ()) -> None:
+        """Write the graph. `also` names further outputs."""
         self._nodes.append(helper.make_node("Cast", [features], ["features"], to=TensorProto.FLOAT))
         graph = helper.make_graph(
             self._nodes,
             self.spec.name,
             [helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", SIDE, SIDE, 3])],
-            [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", self.spec.dim])],
+            [
+                helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", self.spec.dim]),
+                *map(helper.make_empty_tensor_value_info, also),
+            ],
             self._constants,
         )
         opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid("com.microsoft", 1)]

@@ -6,16 +6,16 @@ import numpy as np
 
 from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights
 
-WIDTH, HIDDEN, HEADS, LAYERS = 768, 3072, 12, 12
+WIDTH, HIDDEN, HEADS = 768, 3072, 12
 PATCH, GRID = 16, 14
 TOKENS, HEAD_WIDTH = GRID * GRID, WIDTH // HEADS
 EPSILON = 1e-6
+LAYERS = [f"vision_model.encoder.layers.{index}" for index in range(12)]
 
 
 def build(graph: Graph, weights: Weights) -> Value:
     x = embed(graph, weights)
-    for layer in range(LAYERS):
-        name = f"vision_model.encoder.layers.{layer}"
+    for name in LAYERS:
         x = graph.op(
             "Add", x, _attention(graph, weights, name, norm(graph, weights, f"{name}.layer_norm1", x))
         )
@@ -23,13 +23,16 @@ def build(graph: Graph, weights: Weights) -> Value:
     return pool(graph, weights, x)
 
 
-def embed(graph: Graph, weights: Weights) -> Value:
-    """Returns (batch, tokens, width)."""
+def embed(graph: Graph, weights: Weights, basis: Array | None = None) -> Value:
+    """Returns (batch, tokens, width), multiplied by `basis` if that is given."""
     kernel, bias = weights.layer("vision_model.embeddings.patch_embedding", WIDTH, 3, PATCH, PATCH)
     positions = weights.get("vision_model.embeddings.position_embedding.weight", TOKENS, WIDTH)
     x = graph.op("Reshape", graph.normalised_pixels(), [-1, GRID, PATCH, GRID, PATCH * 3])
     x = graph.op("Reshape", graph.op("Transpose", x, perm=[0, 1, 3, 2, 4]), [-1, TOKENS, PATCH * PATCH * 3])
-    return linear(graph, x, kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1), bias + positions)
+    weight, bias = kernel.transpose(0, 2, 3, 1).reshape(WIDTH, -1), bias + positions
+    if basis is not None:
+        weight, bias = basis.T @ weight, bias @ basis
+    return linear(graph, x, weight, bias)
 
 
 def pool(graph: Graph, weights: Weights, x: Value) -> Value:
