@@ -1,25 +1,21 @@
 """The routes under /models."""
 
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import IO, Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from grouptalk.archives import unpack_archive
 from grouptalk.bundles import Bundle
-from grouptalk.bundles.bundle import MANIFEST
 from grouptalk.catalog import check_model_name
-from grouptalk.children import Child, ChildCrashed
-from grouptalk.errors import InvalidBundle, InvalidInput
-from grouptalk.limits import MIB, Limits
-from grouptalk.store import Store, check_bundle
+from grouptalk.errors import InvalidInput
+from grouptalk.limits import MIB
+from grouptalk.store import Store
 from grouptalk.store.records import Model, ModelVersion, Page
+from grouptalk.store.transfer import pack_bundle, unpack_bundle
 from grouptalk_api.access import require_admin, require_key
 from grouptalk_api.bodies import json_request, read_json, validate
 from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
@@ -29,7 +25,6 @@ from grouptalk_api.threads import in_own_thread
 router = APIRouter(prefix="/models", tags=["Models"])
 
 _ANY_KEY, _ADMIN = [Depends(require_key)], [Depends(require_admin)]
-_SECONDS_TO_LOAD = 900  # it may have to download its encoder
 
 
 class Promotion(BaseModel):
@@ -102,10 +97,10 @@ async def import_version(
             )
         folder = await in_own_thread(
             partial(
-                _unpack_and_try,
-                service.store,
+                unpack_bundle,
                 upload.files[0].path,
                 scratch / "bundle",
+                service.store.settings,
                 request.app.state.limits,
             )
         )
@@ -128,9 +123,7 @@ def _pack(store: Store, bundle: Bundle) -> IO[bytes]:
     """The file has no name left on return, so it is gone when closed, however the download ends."""
     with store.home.scratch() as scratch:
         file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
-        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-            for name in sorted({MANIFEST, *bundle.manifest.files}):
-                archive.write(bundle.path / name, name)
+        pack_bundle(bundle, file)
         return file
 
 
@@ -138,20 +131,3 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
         yield from iter(partial(file.read, MIB), b"")
-
-
-def _unpack_and_try(store: Store, archive: Path, target: Path, limits: Limits) -> Path:
-    if skipped := unpack_archive(archive, target, limits=limits):
-        raise InvalidBundle(
-            f"A bundle holds only plain files, each once. {skipped[0].file}: {skipped[0].message}"
-        )
-    # A bundle that was unpacked and packed again has often gained an enclosing folder.
-    manifests = [*target.glob(MANIFEST), *target.glob(f"*/{MANIFEST}")]
-    folder = manifests[0].parent if len(manifests) == 1 else target
-    try:
-        with Child(check_bundle.__name__, check_bundle.Order(bundle=folder), store.settings) as trial:
-            if trial.receive(_SECONDS_TO_LOAD) is None:
-                raise InvalidBundle(f"The bundle wrote no caption in {_SECONDS_TO_LOAD} s. Export it again.")
-    except ChildCrashed as crash:
-        raise InvalidBundle(f"The process that tried the bundle {crash}. Export it again.") from crash
-    return folder
