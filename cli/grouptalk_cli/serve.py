@@ -13,7 +13,10 @@ def serve(
     port: Annotated[int, Option(min=0, max=65535, help="The port to listen on.")] = 8000,
     no_worker: Annotated[bool, Option("--no-worker", help="Start no training worker.")] = False,
 ) -> None:
-    """Run the API and the web page, with a training worker unless GROUPTALK_BROKER_URL is set."""
+    """Run the API and the web page.
+
+    A training worker runs beside them, unless GROUPTALK_BROKER_URL is set.
+    """
     from grouptalk.settings import Settings
     from grouptalk_api import server
 

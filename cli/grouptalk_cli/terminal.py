@@ -6,6 +6,7 @@ File names, captions and servers' messages are other people's text, so none of i
 import json
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 # C0 and C1 controls, line and paragraph separators, overrides of the text's direction, and the lone
@@ -28,10 +29,22 @@ def show(*fields: object) -> None:
     print(*map(printable, fields), sep="\t", flush=True)
 
 
-def show_json(value: Any) -> None:
-    print(json_line(value), flush=True)
+def show_json(*values: Any) -> None:
+    for value in values:
+        print(json_line(value), flush=True)
+
+
+def show_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [list(map(printable, row)) for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        show("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def tell(message: object) -> None:
     """Print progress, a warning or an error."""
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,104 @@
+"""What turns photos into captions: a model in this process, or a server."""
+
+import io
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Protocol
+
+from PIL import Image
+
+from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions, LimitExceeded, UnreadableImage
+from grouptalk.limits import Limits
+from grouptalk.options import CaptionOptions
+from grouptalk.results import CaptionResult, ModelInfo
+from grouptalk_cli.client import Client
+
+Outcome = CaptionResult | GroupTalkError
+
+
+class Engine(Protocol):
+    model: ModelInfo  # fixed for the whole run, whatever is promoted meanwhile
+    batches_at_once: int
+
+    def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
+        """An outcome per photo. Raises only what would fail every other photo too."""
+
+
+def open_engine(model: str | None, *, server: str | None, options: CaptionOptions) -> Engine:
+    return RemoteEngine(Client(server), model, options) if server else LocalEngine(model, options)
+
+
+class LocalEngine:
+    def __init__(self, model: str | None, options: CaptionOptions) -> None:
+        from grouptalk import Captioner
+        from grouptalk.runtime import cpu_quota
+        from grouptalk.settings import Settings
+
+        self._captioner = Captioner.load(model)
+        self._captioner.check(options)
+        self._options = options.model_dump(exclude_defaults=True)
+        self.model = self._captioner.info
+        # One batch is in the encoder while others are being decoded or worded.
+        self.batches_at_once = min(Settings().threads or cpu_quota(), 8) + 1
+
+    def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
+        limits = Limits()
+        if distinct and len(photos) > limits.max_batch_images:  # each is compared with every other
+            what = f"--distinct got a set of {len(photos):,} photos"
+            return [limits.exceeded("max_batch_images", what, "Split it into folders")] * len(photos)
+        return self._captioner.caption_batch(photos, distinct=distinct, **self._options)
+
+
+class RemoteEngine:
+    batches_at_once = 3
+
+    def __init__(self, client: Client, model: str | None, options: CaptionOptions) -> None:
+        self._client = client
+        self._query: dict[str, Any] = options.model_dump(exclude_defaults=True)
+        if options.exclude:
+            self._query["exclude"] = ",".join(options.exclude)
+        # One small picture checks the address, the key and the options, and names the live version.
+        picture = io.BytesIO()
+        Image.linear_gradient("L").save(picture, "PNG")
+        query = self._query | ({"model": model} if model else {})
+        answer = client.call("POST", "caption", params=query, content=picture.getvalue())
+        self.model = CaptionResult.model_validate(answer).model
+        self._query["model"] = f"{self.model.name}:{self.model.version}"
+
+    def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
+        try:
+            return self._send(photos, distinct)
+        except InvalidOptions:
+            raise
+        except (LimitExceeded, InvalidInput) as refusal:
+            if distinct or len(photos) == 1:
+                return [refusal] * len(photos)
+            # The batch is too much for the server or its proxy, which says nothing about each photo.
+            return [self.caption([photo], distinct=False)[0] for photo in photos]
+
+    def _send(self, photos: Sequence[Path], distinct: bool) -> list[Outcome]:
+        outcomes: dict[Path, Outcome] = {}
+        with ExitStack() as stack:
+            files = {}
+            for photo in photos:
+                try:
+                    files[photo] = stack.enter_context(photo.open("rb"))
+                except OSError as error:
+                    outcomes[photo] = UnreadableImage(f"The file cannot be read: {error.strerror}.")
+            if files:
+                answer = self._client.call(
+                    "POST",
+                    "caption/batch",
+                    repeatable=True,
+                    params=self._query | {"distinct": distinct},
+                    files=[("images", ("photo", file)) for file in files.values()],
+                )
+                outcomes.update(zip(files, map(_outcome, answer["results"]), strict=True))
+        return [outcomes[photo] for photo in photos]
+
+
+def _outcome(entry: dict[str, Any]) -> Outcome:
+    if error := entry.get("error"):
+        return GroupTalkError(error["message"], code=error["code"], param=error.get("param"))
+    return CaptionResult.model_validate(entry)

@@ -1,0 +1,72 @@
+"""The record of an unfinished run, from which the same command goes on after any kind of stop.
+
+It lies in the data folder and has a line per photo, written down before any output gets the caption.
+"""
+
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from grouptalk.errors import Conflict
+from grouptalk.results import CaptionResult, ModelInfo
+from grouptalk_cli.files import digest, read_if_present
+
+FORMAT_VERSION = 1  # part of the file's name, so that a release never reads another's format
+
+
+class Journal:
+    def __init__(self, folder: Path, *, command: object, target: object) -> None:
+        """`command` is all that decides the captions; two runs with one `target` cannot run at once."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self._path = folder / f"{digest(command)}.v{FORMAT_VERSION}.log"
+        self._lock = FileLock(folder / f"{digest(target)}.lock", timeout=0)
+        self._results: dict[str, CaptionResult] = {}
+        self.model: ModelInfo | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise Conflict(
+                "Another `grouptalk caption` is writing these captions. Wait for it to end."
+            ) from None
+        whole_length = self._read()
+        self._file = self._path.open("ab", buffering=0)
+        self._file.truncate(whole_length)
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._file.close()
+        if error is None or not self._results:
+            self._path.unlink(missing_ok=True)
+        self._lock.release()
+
+    def recall(self, photo: Path) -> CaptionResult | None:
+        """The result from before the stop, unless the photo has changed since."""
+        return self._results.get(_identity(photo)) if self._results else None
+
+    def record(self, photo: Path, result: CaptionResult) -> None:
+        identity = _identity(photo)
+        self._file.write(f"{identity} {result.model_dump_json()}\n".encode())
+        self._results[identity] = result
+
+    def _read(self) -> int:
+        """Load the whole lines and return their length: a kill can cut the last one."""
+        length = 0
+        for line in read_if_present(self._path).split(b"\n")[:-1]:
+            identity, _, body = line.partition(b" ")
+            try:
+                result = CaptionResult.model_validate_json(body)
+            except ValidationError:
+                break
+            self._results[identity.decode(errors="replace")] = result
+            self.model = result.model
+            length += len(line) + 1
+        return length
+
+
+def _identity(photo: Path) -> str:
+    status = photo.stat()
+    return digest([photo.absolute(), status.st_size, status.st_mtime_ns])

@@ -1,0 +1,49 @@
+"""What a run tells its user: a line per photo, and a summary."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from grouptalk.errors import GroupTalkError
+from grouptalk.results import CaptionResult
+from grouptalk_cli.terminal import counted, show, show_json, tell
+
+Style = Literal["json", "captions", "paths and captions", "nothing"]
+
+
+class Listing:
+    def __init__(self, style: Style) -> None:
+        self._style = style
+        self.counts: Counter[str] = Counter()
+
+    def captioned(self, photo: Path, result: CaptionResult) -> None:
+        self.counts["captioned" if result.captions else "left without a caption"] += 1
+        if self._style == "json":
+            show_json({"path": str(photo), **result.model_dump()})
+            return
+        for warning in result.warnings:
+            tell(f"{photo}: warning: {warning.message}")
+        for caption in result.captions:
+            if self._style == "captions":
+                show(caption.text)
+            elif self._style == "paths and captions":
+                show(photo, caption.text)
+
+    def kept(self, photo: Path) -> None:
+        self.counts["had a caption already (--overwrite replaces it)"] += 1
+        if self._style == "json":
+            show_json({"path": str(photo), "kept": True})
+
+    def failed(self, photo: Path, error: GroupTalkError) -> None:
+        self.counts["failed"] += 1
+        tell(f"{photo}: {error.message}")
+        if self._style == "json":
+            body = {"code": error.code, "message": error.message, "param": error.param}
+            show_json({"path": str(photo), "error": body})
+
+    def summarise(self, passed_over: Counter[str]) -> None:
+        if passed_over:
+            endings = ", ".join(f"{ending} ({number:,})" for ending, number in passed_over.most_common(8))
+            tell(f"Passed over {counted(passed_over.total(), 'file')} without a photo's ending: {endings}.")
+        if self.counts.total() > 1 or self._style == "nothing":
+            tell(", ".join(f"{number:,} {what}" for what, number in self.counts.most_common()) + ".")

@@ -1,0 +1,188 @@
+"""The formats of `--output`: CSV, JSON Lines, and Hugging Face's metadata.jsonl."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Protocol
+
+from grouptalk.datasets.columns import is_image_name
+from grouptalk.datasets.textfile import BrokenFile
+from grouptalk.results import CaptionResult
+from grouptalk_cli.terminal import json_line
+
+_CAPTION_COLUMN = re.compile(r"(?:caption|text)s?[ _]?(\d*)", re.IGNORECASE)
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+_ROWS_ABOVE_HEADER = 30
+
+
+class Rows(Protocol):
+    """Made from the file's text, which is empty for a new file. Raises BrokenFile."""
+
+    def photos(self) -> Iterator[tuple[str, bool]]:
+        """Each row's photo as written there, and whether it has a caption."""
+
+    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
+        """Fill the row at `place` in `photos`, or with None add one."""
+
+    def encode(self) -> bytes: ...
+
+
+class JsonRows:
+    """The lines of `--json`. A line that does not change is written back as it was."""
+
+    def __init__(self, text: str) -> None:
+        numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        self._lines = [line for _, line in numbered]
+        self._records = [_record(number, line) for number, line in numbered]
+
+    def photos(self) -> Iterator[tuple[str, bool]]:
+        for record in self._records:
+            captions = [value for key, value in record.items() if _CAPTION_COLUMN.fullmatch(key)]
+            yield str(_photo_of(record)), any(map(_holds_text, captions))
+
+    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
+        if place is None:
+            self._lines.append(json_line(self._new_record(name) | self._fields(result)))
+        else:
+            kept = {key: value for key, value in self._records[place].items() if key != "error"}
+            self._lines[place] = json_line(kept | self._fields(result))
+
+    def encode(self) -> bytes:
+        return "".join(f"{line}\n" for line in self._lines).encode()
+
+    def _new_record(self, name: str) -> dict[str, Any]:
+        return {"path": name}
+
+    def _fields(self, result: CaptionResult) -> dict[str, Any]:
+        return result.model_dump()
+
+
+class MetadataRows(JsonRows):
+    """`file_name` and `text`. Rows that are there decide the key and the type, as `datasets` allows one."""
+
+    def __init__(self, text: str, *, several: bool) -> None:
+        super().__init__(text)
+        captions = (
+            (key, isinstance(value, list))
+            for record in self._records
+            for key, value in record.items()
+            if _CAPTION_COLUMN.fullmatch(key) and value is not None
+        )
+        self._key, self._as_list = next(captions, ("text", several))
+
+    def _new_record(self, name: str) -> dict[str, Any]:
+        return {"file_name": name}
+
+    def _fields(self, result: CaptionResult) -> dict[str, Any]:
+        texts = [caption.text for caption in result.captions]
+        return {self._key: texts if self._as_list else texts[0]}
+
+
+def _record(number: int, line: str) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or _photo_of(record) is None:
+        raise BrokenFile("This is not a JSON object with a `file_name` or a `path`.", number)
+    return record
+
+
+def _photo_of(record: dict[str, Any]) -> str | None:
+    keys = ["file_name", "path", *filter(is_image_name, record)]
+    return next((record[key] for key in keys if isinstance(record.get(key), str)), None)
+
+
+def _holds_text(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_holds_text, value))
+    return value is not None and bool(str(value).strip())
+
+
+class CsvRows:
+    """Written as UTF-8 with a byte order mark, which Excel needs, and with the delimiter that it had."""
+
+    def __init__(self, text: str) -> None:
+        self._delimiter, self._top, self._photo_column = _find_header(
+            text := text if text.strip() else "file_name"
+        )
+        reader = csv.reader(io.StringIO(text), delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        try:
+            self._rows = list(reader)
+        except csv.Error as error:
+            raise BrokenFile(f"This is not CSV: {error}.", reader.line_num) from error
+        self._header = self._rows[self._top]
+        self._header += [""] * (max(map(len, self._rows)) - len(self._header))  # cells without a heading
+        self._caption_columns = [
+            at for at, name in enumerate(self._header) if _CAPTION_COLUMN.fullmatch(name.strip())
+        ]
+
+    def photos(self) -> Iterator[tuple[str, bool]]:
+        for row in self._rows[self._top + 1 :]:
+            cells = self._widened(row)
+            yield cells[self._photo_column], any(cells[at].strip() for at in self._caption_columns)
+
+    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
+        cells = dict.fromkeys(self._caption_columns, "")
+        for at, heading in enumerate(self._header):
+            if re.fullmatch(r"confidence_\d+", heading):
+                cells[at] = ""
+        for index, caption in enumerate(result.captions):
+            number = f"_{index + 1}" if index else ""
+            if index == len(self._caption_columns):
+                family = (
+                    re.sub(r"[ _]?\d+$", "", self._header[self._caption_columns[0]]) if index else "caption"
+                )
+                self._caption_columns.append(self._column(family + number))
+            # With an apostrophe before it, a spreadsheet shows the text and does not run it.
+            cells[self._caption_columns[index]] = (
+                "'" * caption.text.startswith(_STARTS_A_FORMULA) + caption.text
+            )
+            cells[self._column(f"confidence{number}")] = str(round(caption.confidence, 3))
+        cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
+        cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
+        if place is None:
+            cells[self._photo_column] = (
+                "./" * name.startswith((*_STARTS_A_FORMULA, " ")) + name
+            )  # the same path
+            self._rows.append([])
+        at_row = -1 if place is None else self._top + 1 + place
+        self._rows[at_row] = [
+            cells.get(at, cell) for at, cell in enumerate(self._widened(self._rows[at_row]))
+        ]
+
+    def encode(self) -> bytes:
+        text = io.StringIO()
+        rows = [self._widened(row) if row else row for row in self._rows[self._top :]]
+        csv.writer(text, delimiter=self._delimiter).writerows([*self._rows[: self._top], *rows])
+        return text.getvalue().encode("utf-8-sig")
+
+    def _column(self, name: str) -> int:
+        """Its position; a column that is missing is added."""
+        headings = [heading.strip().lower() for heading in self._header]
+        if name.lower() not in headings:
+            self._header.append(name)
+        return [*headings, name.lower()].index(name.lower())
+
+    def _widened(self, row: list[str]) -> list[str]:
+        return row + [""] * (len(self._header) - len(row))
+
+
+def _find_header(text: str) -> tuple[str, int, int]:
+    """The delimiter, the header's row, and the photos' column. A title or blank rows may come first."""
+    headers = []
+    for delimiter in ",;\t|":
+        with suppress(csv.Error):
+            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            for top, row in enumerate(islice(reader, _ROWS_ABOVE_HEADER)):
+                columns = [at for at, name in enumerate(row) if is_image_name(name)]
+                if columns:
+                    column = next((at for at in columns if "name" in row[at].lower()), columns[0])
+                    headers.append((sum(map(bool, row)), (delimiter, top, column)))
+    if not headers:
+        raise BrokenFile("No header names a column of photos, such as `file_name`.")
+    return max(headers, key=lambda header: header[0])[1]

@@ -1,0 +1,89 @@
+"""Captions in a file beside each photo."""
+
+import sys
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+from grouptalk.errors import Conflict
+from grouptalk.results import CaptionResult
+from grouptalk_cli.captioning.output import Output
+from grouptalk_cli.captioning.photos import is_photo
+from grouptalk_cli.captioning.xmp import Xmp
+from grouptalk_cli.files import read_if_present, replacing
+
+_IGNORES_CASE = sys.platform in ("darwin", "win32")
+_BLANK = b" \t\r\n\0"
+_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+
+
+def sidecar_output(ending: str) -> Output:
+    return XmpSidecars(keep_ending=ending == ".ext.xmp") if ending.endswith(".xmp") else TextSidecars(ending)
+
+
+class TextSidecars:
+    """`photo.txt`, a caption per line, as taggui and kohya read it."""
+
+    def __init__(self, ending: str) -> None:
+        self._ending = ending
+
+    def has_caption(self, photo: Path) -> bool:
+        content = read_if_present(_unshared(photo, self._ending, "Rename one of them."))
+        return content.strip(_BLANK) not in (b"", *_BYTE_ORDER_MARKS)
+
+    def write(self, photo: Path, result: CaptionResult) -> None:
+        with replacing(photo.with_suffix(self._ending)) as file:
+            file.write("\n".join(caption.text for caption in result.captions).encode())
+
+
+class XmpSidecars:
+    """Photo managers differ on the name: `photo.xmp` or `photo.jpg.xmp`. One that exists is used."""
+
+    def __init__(self, *, keep_ending: bool) -> None:
+        self._keep_ending = keep_ending
+
+    def has_caption(self, photo: Path) -> bool:
+        # A new description must not hide one that a person wrote under the other name.
+        paths = {self._path(photo), *_existing(photo.with_suffix(".xmp"))}
+        return any(_read_xmp(path).has_description for path in paths)
+
+    def write(self, photo: Path, result: CaptionResult) -> None:
+        path = self._path(photo)
+        with replacing(path) as file:
+            file.write(_read_xmp(path).with_description(result.captions[0].text))
+
+    def _path(self, photo: Path) -> Path:
+        path = photo.with_name(f"{photo.name}.xmp")
+        if not self._keep_ending and not _existing(path):
+            path = _unshared(photo, ".xmp", "Rename one of them, or use --sidecar .ext.xmp.")
+        return (_existing(path) or [path])[0]
+
+
+def _existing(xmp: Path) -> list[Path]:
+    return [path for path in (xmp, xmp.with_suffix(".XMP")) if path.exists()]
+
+
+def _read_xmp(path: Path) -> Xmp:
+    return Xmp(read_if_present(path), path.name)
+
+
+def _unshared(photo: Path, ending: str, remedy: str) -> Path:
+    """The photo's sidecar, unless a neighbour such as `a.png` beside `a.jpg` has the same one."""
+    sidecar = photo.with_suffix(ending)
+    namesakes = [path.name for path in _files_by_stem(photo.parent)[_stem(photo)] if is_photo(path)]
+    if len(namesakes) > 1:
+        names = " and ".join(sorted(namesakes))
+        raise Conflict(f"{names} would share {sidecar.name}. {remedy}", code="shared_sidecar")
+    return sidecar
+
+
+@lru_cache(maxsize=1024)
+def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
+    files = defaultdict(list)
+    for path in folder.iterdir():
+        files[_stem(path)].append(path)
+    return files
+
+
+def _stem(path: Path) -> str:
+    return path.stem.casefold() if _IGNORES_CASE else path.stem

@@ -1,0 +1,115 @@
+"""Captions in one file, a row per photo. The file may hold other rows and columns, which all stay."""
+
+import os
+import time
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from grouptalk.datasets.textfile import BrokenFile, TextFile
+from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
+from grouptalk.limits import MIB, Limits
+from grouptalk.results import CaptionResult
+from grouptalk_cli.captioning.rows import CsvRows, JsonRows, MetadataRows, Rows
+from grouptalk_cli.files import replacing
+
+_SECONDS_BETWEEN_SAVES = 2
+_SHARE_OF_TIME_FOR_SAVES = 0.02
+
+
+class Table:
+    """Each save reads the file again and replaces it whole, so a reader never meets half a row, and what
+    someone typed into it meanwhile is kept. Rows not yet saved at a kill come back from the journal."""
+
+    def __init__(self, path: Path, *, several: bool, overwrite: bool) -> None:
+        if path.suffix.lower() not in (".csv", ".jsonl"):
+            raise InvalidOptions(f"--output takes a .csv or .jsonl file, not {path.name!r}.")
+        if not path.parent.is_dir():
+            raise InvalidOptions(f"--output: there is no folder {path.parent}.")
+        self._path = path
+        self._several = several
+        self._overwrite = overwrite
+        self._folders = [os.path.abspath(path.parent), os.path.realpath(path.parent)]  # noqa: PTH100
+        self._unsaved: dict[str, CaptionResult] = {}
+        self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+        self._captioned = {self._key(name) for name, captioned in self._read().photos() if captioned}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.save()
+
+    def has_caption(self, photo: Path) -> bool:
+        name = self._name(photo)
+        if any("\ud800" <= character <= "\udfff" for character in name):
+            raise InvalidInput(
+                f"This name is not UTF-8, so {self._path.name} cannot hold it. Rename the file."
+            )
+        if self._path.stem == "metadata" and Path(name).is_absolute():
+            raise InvalidInput(f"{self._path.name} can list only photos in its own folder or below it.")
+        return _folded(name) in self._captioned
+
+    def write(self, photo: Path, result: CaptionResult) -> None:
+        self._unsaved[self._name(photo)] = result
+        if (started := time.monotonic()) >= self._next_save:
+            # A failure is not this photo's. It may pass, as when Excel holds the file; the last save tells.
+            with suppress(GroupTalkError, OSError):
+                self.save()
+            cost = time.monotonic() - started
+            self._next_save = started + max(_SECONDS_BETWEEN_SAVES, cost / _SHARE_OF_TIME_FOR_SAVES)
+
+    def save(self) -> None:
+        if not self._unsaved:
+            return
+        rows = self._read()
+        places: dict[str, int] = {}
+        captioned = set()
+        for place, (name, has_caption) in enumerate(rows.photos()):
+            places.setdefault(key := self._key(name), place)
+            if has_caption:
+                captioned.add(key)
+        for name, result in self._unsaved.items():
+            if self._overwrite or _folded(name) not in captioned:
+                rows.put(places.get(_folded(name)), name, result)
+        with replacing(self._path.resolve()) as file:
+            file.write(rows.encode())
+        self._unsaved.clear()
+
+    def _read(self) -> Rows:
+        try:
+            text = _read_text(self._path) if self._path.exists() else ""
+            if self._path.suffix.lower() == ".csv":
+                return CsvRows(text)
+            return (
+                MetadataRows(text, several=self._several) if self._path.stem == "metadata" else JsonRows(text)
+            )
+        except BrokenFile as error:
+            place = f"{self._path}, line {error.line}" if error.line else self._path
+            raise InvalidInput(f"{place}: {error.message} Mend it, or choose another --output.") from error
+
+    def _name(self, photo: Path) -> str:
+        """The path from the table's folder; the absolute one for a photo that lies elsewhere."""
+        for follow_links, folder in enumerate(self._folders):
+            parent = os.path.realpath(photo.parent) if follow_links else os.path.abspath(photo.parent)  # noqa: PTH100
+            path = Path(parent, photo.name)
+            if path.is_relative_to(folder):
+                return path.relative_to(folder).as_posix()
+        return path.as_posix()
+
+    def _key(self, written: str) -> str:
+        return _folded(self._name(self._path.parent / written.strip().replace("\\", "/").replace("\0", "")))
+
+
+def _folded(name: str) -> str:
+    """macOS stores accents apart from their letters, and Windows writes backslashes."""
+    return unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
+
+
+def _read_text(path: Path) -> str:
+    file = TextFile(path, Limits())
+    text = "".join(piece for _, piece in file.pieces(MIB))
+    if file.guessed_encoding:  # writing back a wrong guess would garble the rows for good
+        raise BrokenFile("The file is not UTF-8.")
+    return text

@@ -1,0 +1,125 @@
+"""Calls to a GroupTalk server, with its errors raised as ours."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from grouptalk.errors import (
+    GroupTalkError,
+    InvalidInput,
+    InvalidOptions,
+    LimitExceeded,
+    NotFound,
+    Unavailable,
+)
+
+PATIENCE = 120  # seconds for which a busy or restarting server is tried again
+_ERRORS: dict[int, type[GroupTalkError]] = {
+    400: InvalidInput,
+    404: NotFound,
+    413: LimitExceeded,
+    415: InvalidInput,
+    422: InvalidInput,
+}
+
+
+def route(*segments: object) -> str:
+    return "/".join(quote(str(segment), safe="") for segment in segments)
+
+
+class Client:
+    def __init__(self, server: str) -> None:
+        # Not an option, which other users of the machine could read in the list of processes.
+        key = os.environ.get("GROUPTALK_KEY", "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise InvalidOptions("GROUPTALK_KEY holds characters that no key has. Copy it again.")
+        try:
+            url = httpx.URL(server if "://" in server else f"http://{server}")
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise InvalidOptions(f"--server takes an address such as http://host:8000, not {server!r}.")
+        self.address = str(url.copy_with(userinfo=b""))
+        self._has_answered = False
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            timeout=httpx.Timeout(600, connect=10),
+        )
+
+    def call(self, method: str, path: str, **request: Any) -> dict[str, Any]:
+        """The JSON that the server answers, if any. Takes the arguments of `stream`."""
+        with self.stream(method, path, **request) as response:
+            content = response.read()
+        try:
+            return {} if response.status_code == 204 else {**json.loads(content)}
+        except (ValueError, TypeError):
+            raise Unavailable(f"{self.address} does not answer as GroupTalk does. Check --server.") from None
+
+    def items(self, path: str) -> Iterator[dict[str, Any]]:
+        """Every item of a paged list."""
+        page = self.call("GET", path)
+        yield from page["items"]
+        while page["next"]:
+            page = self.call("GET", path, params={"cursor": page["next"]})
+            yield from page["items"]
+
+    @contextmanager
+    def stream(
+        self, method: str, path: str, *, repeatable: bool = False, **request: Any
+    ) -> Iterator[httpx.Response]:
+        """`repeatable` marks a POST that does no harm twice, so that a lost connection is tried again."""
+        try:
+            response = self._send(method, path, repeatable or method == "GET", request)
+            try:
+                if not response.is_success:
+                    raise self._explain(response)
+                yield response
+            finally:
+                response.close()
+        except httpx.RequestError as error:
+            raise Unavailable(
+                f"No answer from {self.address} ({error or type(error).__name__}). Check --server, "
+                "and that the server is running."
+            ) from error
+
+    def _send(self, method: str, path: str, repeatable: bool, request: dict[str, Any]) -> httpx.Response:
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            # A server that has never answered is more likely a wrong address than a restart.
+            may_be_restarting = repeatable and self._has_answered and time.monotonic() < deadline
+            try:
+                response = self._http.send(self._http.build_request(method, path, **request), stream=True)
+            except httpx.TransportError:
+                if not may_be_restarting:
+                    raise
+                time.sleep(2)
+                continue
+            self._has_answered |= response.is_success
+            wait = response.headers.get("Retry-After", "")
+            is_busy = response.status_code in (429, 503) and wait.isdecimal() and time.monotonic() < deadline
+            if not is_busy and not (may_be_restarting and response.status_code in (502, 504)):
+                return response
+            response.close()
+            time.sleep(min(int(wait), PATIENCE) if is_busy else 2)
+
+    def _explain(self, response: httpx.Response) -> GroupTalkError:
+        kind = _ERRORS.get(response.status_code, GroupTalkError)
+        try:
+            error = json.loads(response.read())["error"]
+            message, code = error["message"], error["code"]
+        except (ValueError, KeyError, TypeError):  # a proxy's own page, or another service
+            answer = f"{self.address} answered {response.status_code} {response.reason_phrase}"
+            target = f" to {response.headers['Location']}" if response.has_redirect_location else ""
+            return kind(f"{answer}{target}. Check --server, and any proxy in front of the server.")
+        if response.status_code in (401, 403):
+            message += " This command takes the key from GROUPTALK_KEY."
+        return (InvalidOptions if code == InvalidOptions.code else kind)(
+            message, code=code, param=error.get("param")
+        )

@@ -1,0 +1,21 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Server = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        envvar="GROUPTALK_SERVER",
+        help="Work on this server in place of this machine. Its key, if any, goes in GROUPTALK_KEY.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, one object per line.")]
+CaptionColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The column that holds the captions, where several could.")
+]
+DatasetPath = Annotated[Path, Argument(metavar="DATASET", readable=False, help="A folder, a zip or a tar.")]
+Promote = Annotated[bool, Option("--promote", help="Make the new version live. A name's first always is.")]

@@ -1,0 +1,21 @@
+"""`grouptalk download`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from grouptalk_cli.terminal import show
+
+
+def download(
+    encoders: Annotated[
+        list[str] | None, Argument(metavar="[ENCODER]...", help="siglip2 or resnet50; both by default.")
+    ] = None,
+) -> None:
+    """Fetch the image encoders, for use without a network."""
+    from grouptalk.encoders import ENCODERS, prepare_encoder
+    from grouptalk.settings import Settings
+
+    settings = Settings()
+    for name in encoders or [name for name, spec in ENCODERS.items() if spec.hub_file]:
+        show(name, prepare_encoder(name, settings))

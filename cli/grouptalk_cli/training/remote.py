@@ -1,0 +1,106 @@
+"""Training on a server: the dataset goes up in parts, and becomes a job."""
+
+import io
+import os
+import secrets
+import tarfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from grouptalk.datasets.files import FileIndex
+from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
+from grouptalk.limits import MIB, Limits
+from grouptalk.problems import ProblemLog
+from grouptalk_cli.client import Client, route
+from grouptalk_cli.dataset import trainable_dataset
+from grouptalk_cli.progress import ProgressBar
+from grouptalk_cli.training.request import TrainingRequest
+
+PART_BYTES = 64 * MIB  # under the 100 MB that hosted proxies commonly allow
+_TAR_OVERHEAD = 2048  # per file, at most
+
+
+def submit_job(client: Client, request: TrainingRequest) -> dict[str, Any]:
+    """Whatever can be refused is refused before the upload; a dataset that gets no job is taken back."""
+    client.call("GET", "jobs", params={"limit": 1})  # the address and the admin key
+    if not request.from_scratch:
+        _check_base(client, request)
+    upload = _Upload(client, request.caption_column)
+    try:
+        with trainable_dataset(
+            request.dataset, request.caption_column, from_scratch=request.from_scratch
+        ) as dataset:
+            upload.send(dataset.root)
+        upload.await_check()
+        body = request.options.model_dump(exclude_defaults=True)
+        body |= {"dataset": upload.dataset_id, "name": request.name, "promote": request.promote}
+        if request.base_model or request.from_scratch:
+            body["base_model"] = request.base_model
+        once = {"Idempotency-Key": secrets.token_hex(16)}
+        return client.call("POST", "jobs", json=body, headers=once, repeatable=True)
+    except BaseException:
+        if upload.dataset_id:
+            with suppress(GroupTalkError):
+                client.call("DELETE", route("datasets", upload.dataset_id))
+        raise
+
+
+def _check_base(client: Client, request: TrainingRequest) -> None:
+    name = (request.base_model or "").partition(":")[0]
+    models = [client.call("GET", route("models", name))] if name else client.items("models")
+    for model in models:
+        for version in model["versions"]:
+            is_live_base = version["live"] and (request.base_model == name or (not name and model["default"]))
+            if is_live_base or request.base_model == f"{name}:{version['version']}":
+                request.check_encoder(model["name"], version["encoder"])
+
+
+class _Upload:
+    def __init__(self, client: Client, caption_column: str | None) -> None:
+        self._client = client
+        self._query = {"wait": "0"} | ({"caption_column": caption_column} if caption_column else {})
+        self.dataset_id: str | None = None
+
+    def send(self, root: Path) -> None:
+        listed = (root / name for name in FileIndex(root, Limits(), ProblemLog()).names)
+        sizes = {file: file.stat().st_size + _TAR_OVERHEAD for file in listed if os.access(file, os.R_OK)}
+        files, sent, part_bytes = list(sizes), 0, PART_BYTES
+        with ProgressBar() as bar:
+            while sent < len(files):
+                end, size = sent + 1, sizes[files[sent]]
+                while end < len(files) and size + sizes[files[end]] <= part_bytes:
+                    end, size = end + 1, size + sizes[files[end]]
+                try:
+                    self._send_part(_pack(root, files[sent:end]))
+                except LimitExceeded as refusal:
+                    if end - sent == 1:
+                        raise LimitExceeded(
+                            f"{files[sent].relative_to(root)}: {refusal.message}"
+                        ) from refusal
+                    part_bytes = size // 2  # the server, or a proxy before it, takes less
+                    continue
+                sent = end
+                bar.count("Uploading", sent, len(files), "files")
+
+    def await_check(self) -> None:
+        path = route("datasets", self.dataset_id)
+        while (dataset := self._client.call("GET", path))["status"] == "checking":
+            time.sleep(0.5)
+        if dataset["error"]:
+            raise InvalidDataset(dataset["error"]["message"], code=dataset["error"]["code"])
+
+    def _send_part(self, part: bytes) -> None:
+        path = route("datasets", self.dataset_id, "files") if self.dataset_id else "datasets"
+        answer = self._client.call("POST", path, params=self._query, content=part, repeatable=True)
+        self.dataset_id = answer["id"]
+
+
+def _pack(root: Path, files: list[Path]) -> bytes:
+    part = io.BytesIO()
+    with tarfile.open(fileobj=part, mode="w", dereference=True) as archive:
+        for file in files:
+            # One enclosing folder for all parts, so that the server need not guess where each belongs.
+            archive.add(file, f"dataset/{file.relative_to(root).as_posix()}")
+    return part.getvalue()
