@@ -1,0 +1,79 @@
+// Talking to the server that sent this page.
+
+import { pause } from "./dom.js";
+import { askForKey, currentKey } from "./key.js";
+
+// Found from this file's own address, so that a proxy's sub-path needs no setting.
+const ROOT = new URL("../", import.meta.url);
+const RETRIES_WHEN_BUSY = 4;
+
+/** A tagged template that keeps each value inside its own segment: route`jobs/${id}`. */
+export const route = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+/** Fetch `path`. Asks for a key when the server wants one, waits when it is busy, and throws its message. */
+export async function request(path, { method = "GET", query = {}, json, body, headers = {}, signal } = {}) {
+  const url = new URL(path, ROOT);
+  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+  if (json) [body, headers] = [JSON.stringify(json), { ...headers, "Content-Type": "application/json" }];
+
+  for (let retries = 0; ; ) {
+    const key = currentKey();
+    const authorization = key ? { Authorization: `Bearer ${key}` } : {};
+    const response = await send(url, { method, body, signal, headers: { ...headers, ...authorization } });
+    if (response.ok) return response;
+    const error = await explain(response);
+    const wait = Number(response.headers.get("Retry-After"));
+    if ([401, 403].includes(response.status)) {
+      if (key === currentKey() && !(await askForKey(error.message))) throw error;
+    } else if (wait && retries++ < RETRIES_WHEN_BUSY) await pause(wait);
+    else throw error;
+  }
+}
+
+export const get = async (path, options) => (await request(path, options)).json();
+
+export const post = (path, options) => get(path, { ...options, method: "POST" });
+
+/** Every item of a paged list. */
+export async function getAll(path, options) {
+  const items = [];
+  let cursor = null;
+  do {
+    const page = await get(path, { ...options, query: { cursor } });
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return items;
+}
+
+/** Server-sent events after `lastId`, until the stream ends. EventSource cannot send a key. */
+export async function* events(path, lastId, signal) {
+  const response = await request(path, { signal, headers: lastId ? { "Last-Event-ID": lastId } : {} });
+  if (response.status === 204) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const blocks = (unfinished + chunk.value).split(/\r?\n\r?\n/);
+    unfinished = blocks.pop();
+    for (const block of blocks) {
+      const field = (name) => block.match(new RegExp(`(?:^|\n)${name}: ?([^\r\n]*)`))?.[1];
+      if (field("data")) yield { id: field("id"), data: JSON.parse(field("data")) };
+    }
+  }
+}
+
+async function send(url, options) {
+  try {
+    return await fetch(url, options);
+  } catch (error) {
+    if (options.signal?.aborted) throw error;
+    throw new Error("The server did not answer. Check that it is running, then try again.", { cause: error });
+  }
+}
+
+async function explain(response) {
+  // A proxy's own refusals are not JSON.
+  const { error } = await response.json().catch(() => ({}));
+  const message = error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
+  return Object.assign(new Error(message), { status: response.status });
+}

@@ -1,0 +1,41 @@
+// Asking for captions and showing one; shared by the caption view and the comparison.
+
+import { post } from "./api.js";
+import { h, percent } from "./dom.js";
+
+const VOICES = 6; // colours in the style sheet
+
+export const captionOne = (file, options, signal) =>
+  post("caption", { body: file, query: { diverse: true, ...options }, signal });
+
+/** The photos' results in order, each worded to tell its photo from the others; an entry may hold `error`. */
+export async function captionApart(files, options, signal) {
+  const body = new FormData();
+  for (const file of files) body.append("images", file);
+  const query = { diverse: true, distinct: true, ...options };
+  return (await post("caption/batch", { body, query, signal })).results;
+}
+
+export const voiceClass = (caption) => `voice voice-${caption.describer % VOICES}`;
+
+export const describerLabel = (caption) => h("span", { class: "describer" }, `Describer ${caption.describer}`);
+
+export function confidence(caption) {
+  const bar = h("span", { class: "meter" });
+  bar.style.setProperty("--value", percent(caption.confidence));
+  return h("span", { class: "confidence" }, bar, `${percent(caption.confidence)} confidence`);
+}
+
+export const warningNotes = (result) => result.warnings.map(({ message }) => h("p", { class: "note" }, message));
+
+/** The photo with its name. A format that only the server reads, such as TIFF, shows a blank frame. */
+export function photoFigure(file) {
+  const image = h("img", { src: URL.createObjectURL(file), alt: "", decoding: "async" });
+  const frame = h("div", { class: "frame" }, image);
+  image.onload = () => URL.revokeObjectURL(image.src);
+  image.onerror = () => {
+    URL.revokeObjectURL(image.src);
+    image.replaceWith(h("span", { class: "muted" }, "No preview"));
+  };
+  return { image, element: h("figure", {}, frame, h("figcaption", {}, file.name)) };
+}

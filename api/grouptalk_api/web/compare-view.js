@@ -1,0 +1,86 @@
+// Two model versions on the same photos, with the button that makes either one live.
+
+import { getAll } from "./api.js";
+import { captionOne, confidence, photoFigure, voiceClass } from "./captions.js";
+import { announce, badge, byId, errorNote, fill, h } from "./dom.js";
+import { acceptFiles } from "./dropzone.js";
+import { reference } from "./model-choice.js";
+import { promoteButton } from "./models-view.js";
+
+const SIDES = ["old", "new"];
+const comparisons = [];
+let models = [];
+let requests = new AbortController();
+
+const chosen = (side) => byId(`${side}-model`).value;
+const modelOf = (side) => models.find((model) => chosen(side).startsWith(`${model.name}:`));
+
+/** The old side is the version that `newer` would replace, or else `base`, or else another model. */
+export async function showCompareView(signal, newer, base) {
+  models = await getAll("models", { signal });
+  const versions = models.flatMap((model) => model.versions);
+  const own = versions.find((version) => reference(version) === newer) ?? versions.at(-1);
+  const others = versions.filter((version) => version !== own);
+  const old =
+    others.find((version) => version.name === own.name && version.live) ??
+    others.find((version) => reference(version) === base) ??
+    others.findLast((version) => version.name === own.name) ??
+    others[0];
+  for (const [side, selected] of Object.entries({ old, new: own })) {
+    const options = versions.map((version) => h("option", { selected: version === selected }, reference(version)));
+    fill(byId(`${side}-model`), options);
+  }
+  compareAgain();
+}
+
+function showStates() {
+  for (const side of SIDES) {
+    const model = modelOf(side);
+    const version = model.versions.find((candidate) => reference(candidate) === chosen(side));
+    const slot = h("div");
+    const onPromoted = (changed) => {
+      models = models.map((other) => (other.name === changed.name ? changed : other));
+      showStates();
+      byId(`${side}-model`).focus();
+    };
+    const state = version.live ? badge("live") : promoteButton(model, version, slot, onPromoted);
+    fill(byId(`${side}-state`), h("div", { class: "actions" }, state), slot);
+  }
+}
+
+function add(files) {
+  for (const file of files) {
+    const sides = h("div", { class: "sides" });
+    const attributes = { class: "card photo comparison", "aria-label": file.name };
+    byId("comparisons").append(h("article", attributes, photoFigure(file).element, sides));
+    comparisons.push({ file, sides });
+  }
+  compare(comparisons.slice(-files.length), requests.signal);
+}
+
+function compareAgain() {
+  showStates();
+  requests.abort();
+  requests = new AbortController();
+  compare(comparisons.slice(), requests.signal);
+}
+
+async function compare(photos, signal) {
+  for (const { sides } of photos) fill(sides, SIDES.map(() => h("div", { class: "skeleton" })));
+  for (const { file, sides } of photos) {
+    const columns = await Promise.all(SIDES.map((side) => column(file, chosen(side), signal)));
+    if (signal.aborted) return;
+    fill(sides, columns);
+  }
+  if (photos.length) announce("The comparison is ready.");
+}
+
+async function column(file, model, signal) {
+  const row = (caption, lang) =>
+    h("li", { class: voiceClass(caption) }, h("p", { lang, dir: "auto" }, caption.text), h("div", { class: "details" }, confidence(caption)));
+  const list = (result) => h("ul", { class: "captions" }, result.captions.map((caption) => row(caption, result.model.language)));
+  return h("div", {}, h("h2", {}, model), await captionOne(file, { model }, signal).then(list, errorNote));
+}
+
+acceptFiles(byId("compare-zone"), add);
+for (const side of SIDES) byId(`${side}-model`).onchange = compareAgain;

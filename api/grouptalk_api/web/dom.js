@@ -1,0 +1,76 @@
+// Building elements. Text only ever enters the page as text nodes, so markup in a caption or a name stays text.
+
+/** `h("p", {class: "note", onclick}, "text", child)`. An attribute or child that is null or false is left out. */
+export function h(tag, attributes = {}, ...children) {
+  return build(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(isPresent));
+  return element;
+}
+
+const isPresent = (value) => value !== null && value !== undefined && value !== false;
+
+export const byId = (id) => document.getElementById(id);
+
+/** Tell a screen reader what has just happened. */
+export function announce(message) {
+  byId("announcer").textContent = message;
+}
+
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const percent = (fraction) => `${Math.round(fraction * 100)}%`;
+
+export const when = (timestamp) =>
+  new Date(timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const badge = (text, kind = text) => h("span", { class: `badge ${kind}` }, text);
+
+export const errorNote = (error) => h("p", { class: "note error", role: "alert" }, error.message);
+
+/** A table that scrolls by itself, and by keyboard, where the screen is too narrow for it. */
+export function table(label, headings, rows) {
+  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const body = rows.map(([first, ...rest]) =>
+    h("tr", {}, h("th", { scope: "row" }, first), rest.map((cell) => h("td", {}, cell))),
+  );
+  const grid = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
+  return h("div", { class: "scroller", role: "group", "aria-label": label, tabindex: 0 }, grid);
+}
+
+/** Run what a button does: once at a time, with any failure shown in `slot`. */
+export async function attempt(button, slot, action) {
+  // Not `disabled`, which would throw the keyboard's focus back to the top of the page.
+  if (button.ariaDisabled === "true") return;
+  button.ariaDisabled = "true";
+  fill(slot);
+  try {
+    await action();
+  } catch (error) {
+    fill(slot, errorNote(error));
+  } finally {
+    button.ariaDisabled = null;
+  }
+}
+
+export function saveFile(blob, name) {
+  const url = URL.createObjectURL(blob);
+  h("a", { href: url, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
+export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));

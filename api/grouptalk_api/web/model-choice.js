@@ -1,0 +1,15 @@
+// Choosing a model in a list.
+
+import { getAll } from "./api.js";
+import { fill, h } from "./dom.js";
+
+export const reference = ({ name, version }) => `${name}:${version}`;
+
+/** Fill `select` with the live models, then `extra` options. It keeps its choice, or takes the default model. */
+export async function offerModels(select, { signal, extra = [] }) {
+  const models = await getAll("models", { signal });
+  const chosen = select.selectedOptions[0]?.value ?? null;
+  const options = models.map((model) => h("option", { value: model.name, selected: model.default }, model.name));
+  fill(select, options, extra);
+  if ([...select.options].some((option) => option.value === chosen)) select.value = chosen;
+}
