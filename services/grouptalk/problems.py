@@ -30,7 +30,7 @@ class ProblemLog:
         self.counts[code] += 1
         if self.counts[code] <= LISTED_PER_CODE:
             self.listed.append(
-                Problem(code=code, file=_storable(file), line=line, message=_storable(message))
+                Problem(code=code, file=storable(file), line=line, message=storable(message))
             )
 
     def extend(self, problems: Iterable[Problem]) -> None:
@@ -43,6 +43,6 @@ def quoted(text: str) -> str:
     return f"'{text[:_QUOTED_CHARS]}...'" if len(text) > _QUOTED_CHARS else f"'{text}'"
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """Names may hold control characters and lone surrogates, which terminals and databases cannot take."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text[:2000])
