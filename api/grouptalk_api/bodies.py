@@ -43,7 +43,7 @@ async def stream_body(request: Request, limit: str) -> AsyncGenerator[bytes]:
             "A body with a Content-Encoding is not read. Send it as it is.", code="invalid_body"
         )
 
-    timeout = patience = limits.client_timeout_seconds
+    timeout = patience = float(limits.client_timeout_seconds)
     chunks, received = request.stream(), 0
     while True:
         waiting_since = time.monotonic()

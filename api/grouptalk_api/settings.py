@@ -14,7 +14,10 @@ def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     items = json.loads(value) if value.lstrip().startswith('["') else value.split(",")
-    return [item.strip() for item in items if item.strip()]
+    words = [str(item).strip() for item in items if str(item).strip()]
+    if not words:  # such as "$A,$B" with both unset: taken as no keys, it would leave the server open
+        raise ValueError("the list is set but holds nothing")
+    return words
 
 
 _Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]

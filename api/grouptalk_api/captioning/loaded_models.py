@@ -128,6 +128,8 @@ def _open_and_try(resolved: ResolvedModel, settings: Settings) -> "Captioner":
     from grouptalk.captioner import Captioner
 
     bundle = Bundle.open(resolved.path)
+    if resolved.name not in SHIPPED_VERSIONS:
+        bundle.verify()  # damaged weights would load, and write nonsense
     captioner = Captioner(bundle, name=resolved.name, version=resolved.version, settings=settings)
     blank = Photo(np.zeros((IMAGE_SIZE, IMAGE_SIZE, 3), np.uint8), IMAGE_SIZE, IMAGE_SIZE, ())
     captioner.describe(blank, captioner.encoder.encode(blank.pixels[None])[0], CaptionOptions())

@@ -20,7 +20,10 @@ from grouptalk_api.captioning.uploads import SentImage
 
 router = APIRouter(prefix="/v1", tags=["Other APIs"])
 
-_EXAMPLE_MESSAGE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": EXAMPLE_IMAGE}}]}
+_EXAMPLE_MESSAGE: dict[str, Any] = {
+    "role": "user",
+    "content": [{"type": "image_url", "image_url": {"url": EXAMPLE_IMAGE}}],
+}
 
 
 class ImageUrl(BaseModel):

@@ -75,23 +75,20 @@ class Work:
     timings: Timings
 
     async def caption(self, image: SentImage, options: CaptionOptions) -> CaptionResult:
-        captioner = self.model.captioner
-        captioner.check(options)
-        async with self._encoded(image) as (photo, features):
-            result = await self._run("describe", lambda: captioner.describe(photo, features, options))
-        return self._with_warnings(result)
+        await self._check(options)
+        return await self._caption(image, options)
 
     async def caption_each(
         self, images: Sequence[SentImage], options: CaptionOptions
     ) -> list[CaptionResult | GroupTalkError]:
-        self.model.captioner.check(options)
-        return await self._for_each(images, lambda image: self.caption(image, options))
+        await self._check(options)
+        return await self._for_each(images, lambda image: self._caption(image, options))
 
     async def caption_distinctly(
         self, images: Sequence[SentImage], options: CaptionOptions
     ) -> list[CaptionResult | GroupTalkError]:
         captioner = self.model.captioner
-        captioner.check(options)
+        await self._check(options)
 
         async def encode(image: SentImage) -> tuple[Photo, Features]:
             async with self._encoded(image) as encoded:
@@ -111,6 +108,19 @@ class Work:
     async def rank(self, image: SentImage, texts: list[str]) -> list[float]:
         async with self._encoded(image) as (_, features):
             return await self._run("rank", lambda: self.model.captioner.score(features, texts))
+
+    async def _check(self, options: CaptionOptions) -> None:
+        if options.exclude or options.neutral:  # these go through the whole vocabulary
+            await asyncio.to_thread(self.model.captioner.check, options)
+        else:
+            self.model.captioner.check(options)
+
+    async def _caption(self, image: SentImage, options: CaptionOptions) -> CaptionResult:
+        async with self._encoded(image) as (photo, features):
+            describe = self.model.captioner.describe
+            return self._with_warnings(
+                await self._run("describe", lambda: describe(photo, features, options))
+            )
 
     @asynccontextmanager
     async def _encoded(self, image: SentImage) -> AsyncIterator[tuple[Photo, Features]]:
