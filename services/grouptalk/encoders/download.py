@@ -63,7 +63,7 @@ def _continue_download(file: HubFile, partial: Path) -> None:
         done = _size(partial) - len(header)
         with (
             partial.open("ab") as output,
-            tqdm(
+            tqdm(  # type: ignore[no-untyped-call]
                 desc=f"Downloading {file.repository}",
                 total=stop - start,
                 initial=done,

@@ -1,12 +1,16 @@
 """Which numbers an encoder computes with."""
 
 import functools
+from pathlib import Path
 
 import numpy as np
 
 from grouptalk.errors import EncoderUnavailable
 from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
+
+# One operator, MatMulInteger(a, b). It is a file because importing `onnx` would slow every start.
+_PROBE = Path(__file__).with_name("saturation_probe.onnx")
 
 
 def choose_precision(asked: str, runtime: Runtime, *, calibrated: bool) -> str:
@@ -28,14 +32,6 @@ def signed_weights_saturate() -> bool:
 
     Asking the kernel is surer than reading the CPU's flags. Unsigned weights are exact everywhere.
     """
-    from onnx.parser import parse_model
-
-    model = parse_model("""
-        <ir_version: 10, opset_import: ["": 21]>
-        probe (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] c) { c = MatMulInteger(a, b) }
-    """)
-    session = Runtime(Settings(device="cpu")).session(model.SerializeToString(), threads=1)
-    (product,) = session.run(
-        None, {"a": np.full((4, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
-    )
-    return bool((product != 64 * 255 * 127).any())
+    session = Runtime(Settings(device="cpu")).session(_PROBE, threads=1)
+    largest = {"a": np.full((4, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
+    return bool((session.run(None, largest)[0] != 64 * 255 * 127).any())

@@ -80,7 +80,7 @@ class _Network:
         return np.asarray(np.maximum(height, height.max() * _SMALLEST_CHANNEL) ** power)
 
     def _grid(self, name: str, sizes: Array, added_to: str | None = None) -> tuple[float, int]:
-        """The step and the zero point. After a ReLU the zero point is 0, and clipping does the ReLU's work."""
+        """The step and the zero point, which is 0 after a ReLU: clipping then does the ReLU's work."""
         depth = self._depth[name]
         if added_to:  # lower than its partner is high, the sum is cut to zero anyway
             depth = np.minimum(depth, self._height[added_to])
@@ -122,4 +122,4 @@ class _Network:
 def _round_keeping_sums(kernel: Array) -> Array:
     """Pass each weight's rounding error on to the next in its window: neighbouring pixels are alike."""
     totals = np.rint(kernel.reshape(*kernel.shape[:2], -1).cumsum(-1))
-    return np.diff(totals, prepend=0).clip(-127, 127).reshape(kernel.shape)
+    return np.reshape(np.diff(totals, prepend=0).clip(-127, 127), kernel.shape)
