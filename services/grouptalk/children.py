@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from grouptalk import errors
 from grouptalk.errors import GroupTalkError
+from grouptalk.problems import storable
 from grouptalk.settings import Settings
 
 Message = dict[str, Any]
@@ -118,8 +119,3 @@ def serve_parent(order_type: type[Order], work: Callable[[Order, Send], None]) -
         fields = {"kind": kind.__name__, "message": storable(error.message), "code": error.code}
         send({"raised": {**fields, "param": error.param}})
     os._exit(0)
-
-
-def storable(text: str) -> str:
-    """Spell out the lone surrogates that stand for a file name's undecodable bytes."""
-    return text.encode(errors="backslashreplace").decode()

@@ -60,7 +60,7 @@ class Supervisor:
                 return
         except GroupTalkError as error:
             if not _is_outage(error):
-                reason = Reason(code=error.code, message=error.message)
+                reason = Reason.of(error)
                 remove_tree(self._folder)  # first, as a full disk may have no room for the row either
                 self._persist(partial(self._attempts.fail, attempt, reason))
                 log.warning("Job %s failed: %s", attempt.job, reason.message)

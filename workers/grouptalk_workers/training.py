@@ -11,8 +11,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from grouptalk.bundles import Bundle
-from grouptalk.children import Send, serve_parent, storable
+from grouptalk.children import Send, serve_parent
 from grouptalk.errors import GroupTalkError, MissingExtra
+from grouptalk.problems import storable
 from grouptalk.settings import Settings
 from grouptalk.store.attempts import Attempt
 from grouptalk.store.home import is_out_of_space, out_of_space
@@ -59,7 +60,8 @@ class ProgressFilter:
             or time.monotonic() - self._last_time >= _LONGEST_SILENCE
         ):
             self._last, self._last_time = step, time.monotonic()
-            self._send({"progress": asdict(replace(step, metrics=_finite(step.metrics)))})
+            tidy = replace(step, fraction=round(step.fraction, 4), metrics=_finite(step.metrics))
+            self._send({"progress": asdict(tidy)})
 
 
 def train(order: Order, send: Send) -> None:
@@ -78,7 +80,7 @@ def train(order: Order, send: Send) -> None:
 
 
 def _train(order: Order, send: Send) -> Outcome:
-    from grouptalk.datasets import check_trainable, read_dataset
+    from grouptalk.datasets import read_dataset
 
     attempt, on_progress = order.attempt, ProgressFilter(send)
     on_progress(Progress("features", 0.0))
@@ -89,8 +91,6 @@ def _train(order: Order, send: Send) -> Outcome:
         )
     files = assemble(order.dataset, attempt.parts, order.folder.with_name("dataset"))
     dataset = read_dataset(files, caption_column=attempt.caption_column)
-    # A dataset that was still being checked at submission has not passed this yet.
-    check_trainable(len(dataset.examples), from_scratch=order.base is None)
     try:
         from grouptalk_models.pipeline import train_model
     except ImportError as error:

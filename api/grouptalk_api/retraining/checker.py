@@ -39,4 +39,4 @@ class Checker:
             cause = f"The check {crash}. See the server's log, then send any file again to repeat it."
             return Findings(error=Reason(code="check_failed", message=cause))
         except GroupTalkError as error:
-            return Findings(error=Reason(code=error.code, message=error.message))
+            return Findings(error=Reason.of(error))

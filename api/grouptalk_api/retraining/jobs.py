@@ -100,6 +100,8 @@ def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
         raise InvalidDataset(f"The dataset is invalid. {dataset.error.message}", param="dataset")
     if dataset.status == "ready":
         check_trainable(dataset.images, from_scratch=base_model is None)
+    if obstacle := dataset.cannot_train:
+        raise InvalidDataset(obstacle.message, code=obstacle.code, param="dataset")
     job = store.jobs.submit(wanted, base_model, key)
     if dataset.status == "ready":  # else an idle worker finds the job once the check is over
         service.announce(job.id)

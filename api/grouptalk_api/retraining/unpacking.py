@@ -7,13 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from grouptalk.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
+from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
 from grouptalk.problems import Problem, ProblemLog, quoted
 from grouptalk_api.retraining.receiving import ReceivedFile
 
-_CAPTION_SUFFIXES = ".csv .tsv .txt .caption .json .jsonl"
-_IMAGE_SUFFIXES = ".jpg .jpeg .png .webp .avif .gif .bmp .tif .tiff .heic .heif"
-_LOOSE_SUFFIXES = f"{_CAPTION_SUFFIXES} {_IMAGE_SUFFIXES}".split()
+_LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}
 
 
 def unpack_files(

@@ -136,6 +136,11 @@ class Attempts:
             session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))
             session.add(WorkerRow(id=worker_id, lease_until=now(session) + self._lease))
 
+    def has_worker(self, id_prefix: str) -> bool:
+        with self._database.read() as session:
+            living = select(WorkerRow.id).where(WorkerRow.lease_until > now(session))
+            return any(worker.startswith(id_prefix) for worker in session.scalars(living))
+
     def withdraw_worker(self, worker_id: str) -> None:
         with self._database.write() as session:
             session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))

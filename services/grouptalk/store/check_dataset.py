@@ -4,14 +4,18 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from grouptalk.children import Send, serve_parent, storable
-from grouptalk.errors import InvalidInput, LimitExceeded
+from grouptalk.children import Send, serve_parent
+from grouptalk.errors import InvalidDataset, InvalidInput, LimitExceeded
+from grouptalk.problems import LISTED_PER_CODE
 from grouptalk.store.datasets import Check
 from grouptalk.store.home import explained_disk_errors
 from grouptalk.store.parts import assemble
 from grouptalk.store.records import Findings, Reason
 
-_MOST_SKIPPED_ENTRIES = 200
+_NOTHING_USABLE = Reason(
+    code=InvalidDataset.code,
+    message="No image has a usable caption. Mend what `problems` lists, with more files.",
+)
 
 
 class Order(BaseModel):
@@ -21,25 +25,34 @@ class Order(BaseModel):
 
 
 def check_dataset(order: Order, send: Send) -> None:
-    from grouptalk.datasets import read_dataset
+    from grouptalk.datasets import check_trainable, hold_out, read_dataset
 
     with explained_disk_errors():
         files = assemble(order.dataset, order.check.parts, order.scratch / "dataset")
-    try:
-        dataset = read_dataset(files, caption_column=order.check.caption_column)
-        findings = Findings(
-            layout=dataset.layout,
-            images=len(dataset.examples),
-            captions=dataset.caption_count,
-            problems=list(dataset.problems),
-            problem_count=dataset.problem_count,
-        )
-    except (InvalidInput, LimitExceeded) as error:
-        findings = Findings(error=Reason(code=error.code, message=storable(error.message)))
     skipped = [problem for part in order.check.parts for problem in part.skipped]
-    problems = [*skipped[:_MOST_SKIPPED_ENTRIES], *findings.problems]
-    merged = {"problems": problems, "problem_count": len(skipped) + findings.problem_count}
-    send(findings.model_copy(update=merged).model_dump())
+    try:
+        dataset = read_dataset(files, caption_column=order.check.caption_column, known_problems=skipped)
+    except (InvalidInput, LimitExceeded) as error:
+        findings = Findings(
+            error=Reason.of(error), problems=skipped[:LISTED_PER_CODE], problem_count=len(skipped)
+        )
+        return send(findings.model_dump())
+    obstacle = None
+    try:
+        check_trainable(len(dataset.examples), from_scratch=False)
+        hold_out(dataset)
+    except InvalidDataset as error:
+        obstacle = Reason.of(error)
+    findings = Findings(
+        layout=dataset.layout,
+        images=len(dataset.examples),
+        captions=dataset.caption_count,
+        problems=dataset.problems,
+        problem_count=dataset.problem_count,
+        error=None if dataset.examples else _NOTHING_USABLE,
+        cannot_train=obstacle,
+    )
+    return send(findings.model_dump())
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ class Datasets:
 def _show(row: DatasetRow) -> DatasetInfo:
     findings = row.findings or {}
     if row.checked_parts < row.part_count:
-        state = {**findings, "status": "checking", "error": None}
+        state = {**findings, "status": "checking", "error": None, "cannot_train": None}
     else:
         state = {**findings, "status": "invalid" if findings["error"] else "ready"}
     return DatasetInfo(id=row.id, caption_column=row.caption_column, created_at=row.created_at, **state)

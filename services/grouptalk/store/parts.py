@@ -52,14 +52,15 @@ def _overlay(source: Path, target: Path) -> None:
 
 def _landing_place(part: Path, dataset: Path) -> Path:
     """A fix is often packed without the folder that encloses the dataset; it goes where its names are."""
-    names, place = _visible(part), dataset
+    stems, place = {entry.stem for entry in _visible(part)}, dataset
     while True:
         present = _visible(place)
-        if names & present:
+        if any(entry.stem in stems for entry in present):  # by stem, so that a.txt finds a.jpg
             return place
-        if len(present) != 1 or not (place := place / present.pop()).is_dir():
+        if len(present) != 1 or not present[0].is_dir():
             return dataset
+        place = present[0]
 
 
-def _visible(folder: Path) -> set[str]:
-    return {entry.name for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))}
+def _visible(folder: Path) -> list[Path]:
+    return [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]

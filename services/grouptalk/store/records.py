@@ -1,11 +1,12 @@
 """What the store hands out, and the API's bodies. Nothing here needs a database."""
 
 from datetime import datetime
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from grouptalk.problems import Problem
+from grouptalk.errors import GroupTalkError
+from grouptalk.problems import Problem, storable
 from grouptalk.results import ModelInfo
 from grouptalk.training import EncoderName, Sample, Stage, TrainingOptions
 
@@ -28,6 +29,10 @@ class Reason(_Record):
     code: str
     message: str
 
+    @classmethod
+    def of(cls, error: GroupTalkError) -> Self:
+        return cls(code=error.code, message=storable(error.message))
+
 
 class Findings(_Record):
     layout: str | None = Field(None, description="The form in which the captions were found.")
@@ -36,6 +41,9 @@ class Findings(_Record):
     problems: list[Problem] = Field([], description="The first of them, when there are many.")
     problem_count: int = 0
     error: Reason | None = Field(None, description="Why the dataset is `invalid`.")
+    cannot_train: Reason | None = Field(
+        None, description="Why a job on it would be refused, such as its size."
+    )
 
 
 class DatasetInfo(Findings):
