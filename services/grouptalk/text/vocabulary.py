@@ -1,0 +1,73 @@
+"""The words that a model knows, and their numbers."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+from grouptalk.errors import InvalidBundle
+
+END = 0  # also starts a sentence and pads it
+UNKNOWN = 1
+_RESERVED = ("<end>", "<unknown>")
+
+
+class Vocabulary:
+    """Words match in any case, and come back out in the spelling that the training captions prefer."""
+
+    def __init__(self, words: Sequence[str] = _RESERVED, rarity: Sequence[float] = (0.0, 0.0)) -> None:
+        self.words = list(words)
+        self.rarity = list(rarity)  # -log of the share of captions that hold the word
+        self._numbers = {word.lower(): number for number, word in enumerate(self.words)}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return word.lower() in self._numbers
+
+    def encode(self, words: Iterable[str]) -> list[int]:
+        return [self._numbers.get(word.lower(), UNKNOWN) for word in words]
+
+    def decode(self, numbers: Iterable[int]) -> list[str]:
+        return [self.words[number] for number in numbers]
+
+    def extended(self, captions: Iterable[Sequence[str]], *, min_count: int, max_size: int = 30_000) -> Self:
+        """Add the words that `min_count` captions hold, commonest first. Known words keep their numbers."""
+        holders: Counter[str] = Counter()
+        spellings: Counter[str] = Counter()
+        caption_count = 0
+        for words in captions:
+            caption_count += 1
+            holders.update(dict.fromkeys((word.lower() for word in words), 1))
+            for before, word in zip([".", *words], words, strict=False):
+                if before != ".":
+                    spellings[word] += 1
+                elif not (len(word) == 1 or word[1:].islower()):
+                    spellings[word] += 1  # its capitals are not only those of a sentence's start
+        preferred = {word.lower(): word for word, _ in reversed(spellings.most_common())}
+        new = [(word, count) for word, count in holders.most_common() if word not in self]
+        new = [(word, count) for word, count in new if count >= min_count][: max(0, max_size - len(self))]
+        # A word that the base model lacks is rare in the world, however common in these captions.
+        floor = max(self.rarity) / 2
+        return type(self)(
+            self.words + [preferred.get(word, word) for word, _ in new],
+            self.rarity + [round(max(floor, math.log(caption_count / count)), 2) for _, count in new],
+        )
+
+    def save(self, path: Path) -> None:
+        content = {"words": self.words, "rarity": self.rarity}
+        path.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_text(encoding="utf-8"))
+            words, rarity = zip(
+                *zip(content["words"], map(float, content["rarity"]), strict=True), strict=True
+            )
+            return cls(words, rarity)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InvalidBundle(f"The bundle's {path.name} is not a GroupTalk vocabulary.") from error
