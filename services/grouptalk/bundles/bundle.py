@@ -45,7 +45,9 @@ class Bundle:
                 )
             manifest = Manifest.model_validate(fields)
         except OSError as error:
-            raise InvalidBundle(f"Not a model bundle: {MANIFEST} cannot be read ({error.strerror}).") from error
+            raise InvalidBundle(
+                f"Not a model bundle: {MANIFEST} cannot be read ({error.strerror})."
+            ) from error
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))

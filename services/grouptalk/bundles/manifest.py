@@ -35,6 +35,14 @@ class SearchDefaults(_Part):
     max_words: int = Field(20, ge=1, le=MAX_WORDS)
 
 
+class Calibration(_Part):
+    """confidence = sigmoid(slope * (fit + agreement_weight * sqrt(agreement)) + offset)"""
+
+    agreement_weight: float = Field(0.5, ge=0)
+    slope: float = Field(10.0, gt=0)
+    offset: float = -3.0
+
+
 class TrainingEntry(_Part):
     data: str
     licence: str
@@ -50,6 +58,7 @@ class Manifest(_Part):
     describers: list[DescriberEntry] = Field(min_length=1, max_length=MAX_DESCRIBERS)
     architecture: dict[str, int]
     search: SearchDefaults
+    calibration: Calibration
     training: TrainingEntry
     scores: dict[str, float] = {}  # on pictures held out from training
     files: dict[FileName, str]  # SHA-256 of every other file

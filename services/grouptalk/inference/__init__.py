@@ -1,0 +1,1 @@
+"""From an encoder's features to chosen, scored sentences."""

@@ -1,0 +1,103 @@
+"""A bundle's describers and ranker at work on one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from grouptalk.bundles.bundle import VOCABULARY, Bundle
+from grouptalk.errors import InvalidOptions
+from grouptalk.inference.agreement import Agreement
+from grouptalk.inference.graphs import Graphs, Reading
+from grouptalk.inference.search import Floats, Sentence
+from grouptalk.inference.wording import Language, Wording
+from grouptalk.options import CaptionOptions
+from grouptalk.text import Vocabulary, split_words
+
+_PHOTO_THRESHOLD = 0.5
+# What is left of a caption's confidence when its picture is no photo.
+_NOT_A_PHOTO_FACTOR = 0.1
+
+
+@dataclass(frozen=True)
+class Look:
+    """An image, and what every describer says of it when left alone. A text is scored against both."""
+
+    features: Floats
+    reading: Reading
+    drafts: list[list[Sentence]]
+    agreement: Agreement
+    is_photo: bool
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    words: tuple[int, ...]
+    describer: int
+    score: float  # before calibration
+    confidence: float
+
+
+class Panel:
+    def __init__(self, bundle: Bundle) -> None:
+        manifest = bundle.manifest
+        self.size = len(manifest.describers)
+        self.graphs = Graphs(bundle)
+        self.vocabulary = Vocabulary.load(bundle.path / VOCABULARY)
+        self._calibration = manifest.calibration
+        self._language = Language(self.vocabulary, manifest.language, manifest.search)
+
+    def wording(self, options: CaptionOptions) -> Wording:
+        if options.describer is not None and options.describer >= self.size:
+            raise InvalidOptions(
+                f"This model's describers are numbered 0 to {self.size - 1}.", param="describer"
+            )
+        return self._language.wording(options)
+
+    def look(self, features: Floats, *, is_blank: bool = False) -> Look:
+        reading = self.graphs.read(features)
+        drafts = self.graphs.search(reading, range(self.size), self._language.rules)
+        weighted = [
+            (sentence.words, 1 / (1 + rank)) for of_one in drafts for rank, sentence in enumerate(of_one)
+        ]
+        is_photo = not is_blank and reading.photo_probability >= _PHOTO_THRESHOLD
+        return Look(features, reading, drafts, Agreement(weighted, self.vocabulary.rarity), is_photo)
+
+    def candidates(self, look: Look, wording: Wording, *, seen_as: Floats | None = None) -> list[Candidate]:
+        """Each describer's sentences, in its own order. With `seen_as`, they describe those features."""
+        chosen = wording.options.describer
+        describers = range(self.size) if chosen is None else [chosen]
+        if seen_as is None and wording.is_usual:
+            found = [look.drafts[describer] for describer in describers]
+        else:
+            reading = look.reading if seen_as is None else self.graphs.read(seen_as)
+            found = self.graphs.search(reading, describers, wording.rules)
+        written = [
+            (text, describer)
+            for describer, sentences in zip(describers, found, strict=True)
+            for sentence in sentences
+            if (text := wording.write(sentence.words))
+        ]
+        texts = [self.encode(text) for text, _ in written]
+        scores = self.scores(look, texts)
+        return [
+            Candidate(text, words, describer, score, self.confidence(look, score))
+            for (text, describer), words, score in zip(written, texts, scores, strict=True)
+        ]
+
+    def encode(self, text: str) -> tuple[int, ...]:
+        return tuple(self.vocabulary.encode(split_words(text)))
+
+    def scores(self, look: Look, texts: Sequence[Sequence[int]]) -> list[float]:
+        if not texts:
+            return []
+        agreement = np.sqrt([look.agreement(words) for words in texts])
+        fit = self.graphs.fit(look.reading.image, texts)[0]
+        scores: list[float] = (fit + self._calibration.agreement_weight * agreement).tolist()
+        return scores
+
+    def confidence(self, look: Look, score: float) -> float:
+        logit = self._calibration.slope * score + self._calibration.offset
+        probability = float(np.exp(-np.logaddexp(0, -logit)))
+        return round(probability * (1 if look.is_photo else _NOT_A_PHOTO_FACTOR), 6)

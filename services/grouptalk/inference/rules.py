@@ -1,0 +1,46 @@
+"""What the search may say, as tables by word number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The limits on words and characters count only what follows the prefix."""
+
+    beam_size: int
+    min_words: int
+    max_words: int
+    max_chars: int
+    prefix: tuple[int, ...]
+    banned_phrases: tuple[tuple[int, ...], ...]
+    penalty: NDArray[np.float32]  # added to each word's log-probability: 0, or -inf to ban it
+    chars: NDArray[np.int64]  # what each word adds to the text, with its space
+    can_end: Flags
+    is_content: Flags  # false for words such as "a" and "of"
+    is_link: Flags  # "and", "or" and the comma
+
+    def refuses(self, history: NDArray[np.int64], words: NDArray[np.int64]) -> Flags:
+        """Which next `words` (groups, beam, count) would make a loop or a banned phrase.
+
+        `history` (groups, beam, length) starts with END.
+        """
+        said, proposed = history[:, :, :, None], words[:, :, None, :]
+        last = said[:, :, -1]
+        refused: Flags = words == last
+        if history.shape[2] >= 3:
+            before_last = said[:, :, -2]
+            refused |= (words == before_last) & self.is_link[last]  # "a sink and sink"
+            same_pair = (said[:, :, :-1] == last[:, :, None]) & (said[:, :, 1:] == proposed)
+            refused |= same_pair.any(axis=2) & self.is_content[words]  # "on a leash on a leash"
+            refused |= (same_pair[:, :, 1:] & (said[:, :, :-2] == before_last[:, :, None])).any(axis=2)
+        for *start, final in self.banned_phrases:
+            if history.shape[2] > len(start):
+                refused |= (history[:, :, -len(start) :] == start).all(axis=2, keepdims=True) & (
+                    words == final
+                )
+        return refused
