@@ -1,0 +1,1 @@
+"""Writing a trained model as a bundle, and reading one back for more training."""

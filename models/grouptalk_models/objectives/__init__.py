@@ -1,0 +1,1 @@
+"""Terms that training adds to the likelihood of the captions."""

@@ -1,0 +1,40 @@
+"""Picks the device and the number format that torch trains with."""
+
+import ctypes
+from contextlib import suppress
+
+import torch
+
+from grouptalk.errors import Unavailable
+from grouptalk.runtime import cpu_quota
+from grouptalk.settings import Settings
+
+_GLIBC_TRIM_THRESHOLD, _GLIBC_MMAP_THRESHOLD = -1, -3
+
+
+def prepare_device(settings: Settings) -> torch.device:
+    torch.set_num_threads(settings.threads or cpu_quota())
+    torch.set_flush_denormal(True)
+    _keep_freed_memory()
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise Unavailable(
+            "GROUPTALK_DEVICE is cuda, but torch sees no GPU. Check nvidia-smi, or set it to cpu."
+        )
+    return torch.device("cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bf16 where the hardware has it. A CPU that only emulates it is a hundred times slower."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and the next step pays to fault its pages in again."""
+    with suppress(OSError, AttributeError):
+        glibc = ctypes.CDLL("libc.so.6")
+        glibc.mallopt(_GLIBC_MMAP_THRESHOLD, 256 << 20)
+        glibc.mallopt(_GLIBC_TRIM_THRESHOLD, 1 << 30)

@@ -1,0 +1,29 @@
+"""The settings of one training run."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """docs/results.md compares these settings on Flickr8k's dev split."""
+
+    ranking_weight: float = 0.05  # where the doubling schedule ends; 0 turns the objective off
+    bidirectional: bool = False
+    similar_batches: bool = False
+    adversarial_weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    base_steps: int
+    round_steps: int  # for each describer, in one GroupTalk round
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    round_learning_rate: float = 1e-3
+    voice_rate: float = 1.0  # the describers' own layers learn at this multiple of the rate
+    dropout: float = 0.3
+    rounds_per_describer: int = 1  # after each describer is added
+    closing_rounds: int = 3
+    generated_images: int = 600  # what each describer captions for the classifier, each round
+    sharpness: float = 1.0  # the power of the classifier's probabilities that groups are sampled by
+    objectives: Objectives = Objectives()

@@ -1,0 +1,197 @@
+"""One optimiser step after another: likelihood, the ranking objective, the adversarial term and imitation."""
+
+import copy
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, pad
+
+from grouptalk.inference.rules import Rules
+from grouptalk.text import END
+from grouptalk_models.networks.classifier import SentenceClassifier
+from grouptalk_models.networks.describer import Describer
+from grouptalk_models.networks.model import CaptionModel
+from grouptalk_models.objectives.imitation import Imitation
+from grouptalk_models.objectives.ranking import RankingHead, doubling_weight, margin_loss
+from grouptalk_models.training import corpus as corpora
+from grouptalk_models.training.corpus import Batch, Corpus, presence
+from grouptalk_models.training.generation import generate
+from grouptalk_models.training.hardware import mixed_precision
+from grouptalk_models.training.plan import Plan
+from grouptalk_models.training.shortlist import Shortlist, shortlist
+
+_HEAD_LEARNING_RATE = 3e-3
+_ANCHORS_PER_STEP = 24
+
+
+class Trainer(nn.Module):
+    """Its state and its optimiser's are all that a checkpoint needs."""
+
+    def __init__(
+        self,
+        model: CaptionModel,
+        corpus: Corpus,
+        rules: Rules,
+        plan: Plan,
+        imitation: Imitation | None = None,
+    ) -> None:
+        super().__init__()
+        self.model, self.corpus, self.rules, self.plan, self.imitation = model, corpus, rules, plan, imitation
+        sizes = model.architecture
+        self.base = copy.deepcopy(model.describers[0]).requires_grad_(False)  # what each seed starts from
+        self.head = RankingHead(sizes.embed_dim, sizes.image_dim, bidirectional=plan.objectives.bidirectional)
+        self.to(model.device)
+        self.shared = [*model.trunk.parameters(), model.embedding, model.word_bias]
+        self.optimizer = torch.optim.AdamW(
+            [
+                {"params": self.shared, "share": 1.0},
+                {"params": model.voices.parameters(), "share": plan.voice_rate},
+                {"params": self.head.parameters(), "lr": _HEAD_LEARNING_RATE},
+            ],
+            betas=(0.9, 0.98),
+            weight_decay=0.0 if imitation else 0.05,
+            fused=True,
+        )
+        self.new_words = 0
+        model.set_dropout(plan.dropout)
+
+    def train_on(
+        self,
+        describer: int,
+        rows: Tensor,
+        rate: Callable[[float], float],
+        *,
+        ranking: float | None = None,
+        corpus: Corpus | None = None,
+    ) -> float:
+        """Take a describer once through the captions in `rows`; returns the mean loss per word.
+
+        `rate` gives the learning rate from the share of the rows done. `ranking` is how far the ranking
+        objective's schedule has come, from 0 to 1; None leaves the added terms out.
+        """
+        corpus, objectives = corpus or self.corpus, self.plan.objectives
+        voice = self.model.describers[describer]
+        weight = 0.0 if ranking is None else doubling_weight(objectives.ranking_weight, ranking)
+        is_adversarial = ranking is not None and objectives.adversarial_weight > 0
+        discriminator = self._discriminator(voice) if is_adversarial else None
+        batches = corpus.batches(rows, self.plan.batch_size, alike=weight > 0 and objectives.similar_batches)
+        rehearsals = self._rehearsals(describer, len(batches))
+        self.train()
+        losses = []
+        for step, batch_rows in enumerate(batches):
+            with mixed_precision(self.model.device):
+                batch = corpus.batch(batch_rows)
+                logits, words = self.predict(self.model, voice, batch)
+                loss = word_losses(logits, words, batch).sum() / batch.present.sum()
+                losses.append(loss.item())
+                if weight or discriminator:
+                    loss = loss + self.added_terms(logits, words, batch, weight, discriminator)
+                if rehearsals:
+                    loss = loss + self._imitation_loss(describer, rehearsals[step])
+            self._descend(loss, rate((step + 0.5) / len(batches)))
+        return fmean(losses)
+
+    def train_head(self, steps: int) -> None:
+        """Teach the ranking head on people's captions, before a describer is asked to please it."""
+        size = self.plan.batch_size
+        for rows in self.corpus.batches(self.corpus.draw(steps * size), size):
+            with mixed_precision(self.model.device):
+                batch = self.corpus.batch(rows)
+                loss = self._ranking_loss(self.model.embed(batch.words).detach(), batch)
+            self._descend(loss, 0.0)
+
+    def predict(
+        self, model: CaptionModel, voice: Describer, batch: Batch, words: Shortlist | None = None
+    ) -> tuple[Tensor, Shortlist]:
+        """Logits (batch, time, shortlist) for each word of the batch, given the words before it."""
+        hints = model.ranker.hints(batch.images.detach())
+        words = words or shortlist(batch.words, hints, newest=self.new_words)
+        before = pad(batch.words[:, :-1], (1, 0), value=END)
+        queries, _ = voice(model.embed(before), model.context(batch.images))
+        return model.logits(queries, hints[:, words.numbers], words.numbers, words.boost), words
+
+    def added_terms(
+        self,
+        logits: Tensor,
+        words: Shortlist,
+        batch: Batch,
+        weight: float,
+        discriminator: SentenceClassifier | None = None,
+    ) -> Tensor:
+        """The word probabilities index the embedding table softly, which lets gradients through."""
+        soft = logits.softmax(dim=-1) @ self.model.embed(words.numbers).detach()
+        loss = soft.new_zeros((), dtype=torch.float32)
+        if weight:
+            # The head learns from people's captions alone. Trained on the soft words too, it learns a
+            # private code with the describer, hidden in unlikely words, and the captions gain nothing.
+            self.head.requires_grad_(False)
+            loss = weight * self._ranking_loss(soft, batch)
+            self.head.requires_grad_(True)
+        if discriminator:
+            as_human = torch.ones_like(batch.owners)
+            fooled = cross_entropy(discriminator(soft, batch.present), as_human)
+            loss = loss + self.plan.objectives.adversarial_weight * fooled
+        return loss
+
+    def learn_shared_layers(self, learn: bool) -> None:
+        for parameter in self.shared:
+            parameter.requires_grad_(learn)
+
+    def restart_from_base(self, describer: int) -> None:
+        self.model.describers[describer].load_state_dict(self.base.state_dict())
+
+    @torch.no_grad()
+    def embedded(self, sentences: Sequence[Sequence[int]] | Tensor) -> tuple[Tensor, Tensor]:
+        """Sentences as a classifier takes them."""
+        words = sentences if isinstance(sentences, Tensor) else corpora.pad(sentences)
+        words = words[:, : int((words != END).sum(dim=1).max()) + 1].to(self.model.device, torch.int64)
+        return self.model.embed(words), presence(words)
+
+    def _ranking_loss(self, embedded: Tensor, batch: Batch) -> Tensor:
+        similarity = self.head(embedded, batch.present, batch.images.detach())
+        return margin_loss(similarity, batch.owners[:, None] == batch.owners)
+
+    def _discriminator(self, voice: Describer) -> SentenceClassifier:
+        """A fresh classifier that tells this describer's captions (0) from people's (1)."""
+        rows = self.corpus.draw(self.plan.generated_images)
+        generated = generate(self.model, voice, self.corpus.images(rows), self.rules, beam_size=1)
+        human = [words[words != END].tolist() for words in self.corpus.words[rows]]
+        labels = torch.arange(2, device=self.model.device).repeat_interleave(len(rows))
+        discriminator = SentenceClassifier(self.model.architecture.embed_dim, 2).to(self.model.device)
+        discriminator.fit(*self.embedded([*generated, *human]), labels, epochs=2)
+        return discriminator
+
+    def _rehearsals(self, describer: int, steps: int) -> list[Batch]:
+        """For each step, some anchors with what the base model says of them."""
+        if self.imitation is None:
+            return []
+        teacher, anchors = self.imitation.teacher, self.imitation.draw(steps * _ANCHORS_PER_STEP)
+        said = corpora.pad(generate(teacher, teacher.describers[describer], anchors, self.rules, beam_size=1))
+        every = torch.arange(len(anchors))
+        rehearsed = Corpus(said, every, torch.ones(len(anchors)), lambda rows: anchors[rows])
+        return [rehearsed.batch(rows) for rows in every.split(_ANCHORS_PER_STEP)]
+
+    def _imitation_loss(self, describer: int, batch: Batch) -> Tensor:
+        assert self.imitation is not None
+        teacher = self.imitation.teacher
+        logits, words = self.predict(self.model, self.model.describers[describer], batch)
+        with torch.no_grad():
+            wanted, _ = self.predict(teacher, teacher.describers[describer], batch, words)
+        return cross_entropy(logits[batch.present], wanted[batch.present].float().softmax(dim=-1))
+
+    def _descend(self, loss: Tensor, rate: float) -> None:
+        for group in self.optimizer.param_groups:
+            if "share" in group:
+                group["lr"] = rate * group["share"]
+        loss.backward()
+        nn.utils.clip_grad_norm_([p for g in self.optimizer.param_groups for p in g["params"]], 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+
+def word_losses(logits: Tensor, words: Shortlist, batch: Batch) -> Tensor:
+    """Negative log-likelihoods (batch, time), zero on the padding."""
+    losses = cross_entropy(logits.flatten(0, 1), words.targets.flatten(), reduction="none")
+    return losses.view_as(batch.words) * batch.present
