@@ -36,7 +36,7 @@ def check(path: DatasetPath, caption_column: CaptionColumn = None, as_json: AsJs
     The exit status is 1 if an image or a caption would be skipped.
     """
     try:
-        with _opened(path, caption_column) as dataset:
+        with opened_dataset(path, caption_column) as dataset:
             findings = _findings(dataset)
     except GroupTalkError as error:
         if as_json:
@@ -65,14 +65,14 @@ def trainable_dataset(path: Path, caption_column: str | None, *, from_scratch: b
     """Opens a dataset for training, and says in short what it holds."""
     from grouptalk.datasets import check_trainable
 
-    with _opened(path, caption_column) as dataset:
+    with opened_dataset(path, caption_column) as dataset:
         _report(_findings(dataset), tell, most=_PROBLEMS_IN_PASSING)
         check_trainable(len(dataset.examples), from_scratch=from_scratch)
         yield dataset
 
 
 @contextmanager
-def _opened(path: Path, caption_column: str | None) -> Iterator["Dataset"]:
+def opened_dataset(path: Path, caption_column: str | None) -> Iterator["Dataset"]:
     from grouptalk.datasets import open_dataset
     from grouptalk_cli.progress import ProgressBar
 

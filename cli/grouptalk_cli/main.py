@@ -10,6 +10,7 @@ from grouptalk.errors import GroupTalkError, InvalidOptions
 from grouptalk_cli import dataset, jobs, models
 from grouptalk_cli.caption import caption
 from grouptalk_cli.download import download
+from grouptalk_cli.evaluate import evaluate
 from grouptalk_cli.serve import serve, worker
 from grouptalk_cli.terminal import show, tell
 from grouptalk_cli.train import train
@@ -17,7 +18,7 @@ from grouptalk_cli.train import train
 FAILED, WRONG_CALL = 1, 2
 
 app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (caption, serve, worker, train, download):
+for command in (caption, serve, worker, train, evaluate, download):
     app.command()(command)
 for name, group in {"dataset": dataset, "job": jobs, "model": models}.items():
     app.add_typer(group.app, name=name)

@@ -1,0 +1,99 @@
+"""`grouptalk evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from grouptalk.errors import InvalidDataset, InvalidOptions
+from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath
+from grouptalk_cli.dataset import opened_dataset
+from grouptalk_cli.terminal import counted, show, show_json, tell
+
+if TYPE_CHECKING:
+    from grouptalk.datasets import Dataset, Example
+
+_SPLITS = {"train": "train", "dev": "dev", "val": "dev", "validation": "dev", "test": "test", "all": "all"}
+
+
+def evaluate(
+    path: DatasetPath,
+    model: Annotated[str | None, Option(help="`name` or `name:3`. By default, the default model.")] = None,
+    results: Annotated[
+        Path | None,
+        Option(help="Score these captions in place of a model's: JSON with image_id and caption."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        Option(help="train, dev, test or all. By default test, or all if the dataset has no splits."),
+    ] = None,
+    meteor: Annotated[
+        bool, Option("--meteor", help="Add METEOR. Needs the extra `meteor` and Java.")
+    ] = False,
+    caption_column: CaptionColumn = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model, or a file of captions, against a dataset's captions."""
+    if model and results:
+        raise InvalidOptions("Give --model or --results, not both.", param="results")
+    if split is not None and split not in _SPLITS:
+        raise InvalidOptions("--split is train, dev, test or all.", param="split")
+    from grouptalk.scoring import accuracy
+    from grouptalk.scoring.meteor import meteor_scores
+    from grouptalk.scoring.results_file import read_results
+
+    with opened_dataset(path, caption_column) as dataset:
+        if dataset.problem_count:
+            tell(
+                f"The dataset has {counted(dataset.problem_count, 'problem')}: see `grouptalk dataset check`."
+            )
+        examples = _examples(dataset, split and _SPLITS[split])
+        references = [example.captions for example in examples]
+        if results:
+            captions = read_results(results, examples)
+            scores = accuracy(captions, references)
+        else:
+            captions, scores = _score_model(model, [dataset.root / e.image for e in examples], references)
+    if meteor:
+        scores["meteor"] = meteor_scores([captions], references)[0]
+    if as_json:
+        show_json({"images": len(examples), **scores})
+        return
+    show(f"{'images':<24}{len(examples):>7}")
+    for name, score in scores.items():
+        show(f"{name:<24}{score:>7.2f}")
+
+
+def _examples(dataset: "Dataset", split: str | None) -> "list[Example]":
+    present = sorted({example.split for example in dataset.examples if example.split})
+    if split == "all" or (split in (None, "test") and not present):
+        examples = dataset.examples
+    else:
+        examples = dataset.split(split or ("test" if len(present) > 1 else present[0]))
+    if not examples:
+        choices = ", ".join([*present, "all"])
+        raise InvalidDataset(f"The dataset has no images in that split. --split can be: {choices}.")
+    return examples
+
+
+def _score_model(
+    model: str | None, files: list[Path], references: list[tuple[str, ...]]
+) -> tuple[list[str], dict[str, float]]:
+    from grouptalk.bundles import Bundle
+    from grouptalk.catalog import ModelCatalog
+    from grouptalk.evaluation import Described, describe_all, score_model
+    from grouptalk.features import FeatureExtractor
+    from grouptalk.inference.panel import Panel
+    from grouptalk.settings import Settings
+    from grouptalk_cli.progress import ProgressBar
+
+    settings = Settings()
+    bundle = Bundle.open(ModelCatalog(settings).resolve(model).path)
+    extractor = FeatureExtractor(bundle.manifest.encoder.name, settings, weights=bundle.encoder_weights)
+    panel = Panel(bundle)
+    described: list[Described] = []
+    with ProgressBar() as bar:
+        for chunk in extractor.chunks(files):
+            described += describe_all(panel, chunk)
+            bar.count("Captioning", len(described), len(files), "images")
+    return [image.served[0] for image in described], score_model(described, references)
