@@ -113,10 +113,10 @@ class _Writer:
         linked = _inside(entry.target) if entry.kind == "hard link" else None
         if linked in self._files and linked != name:  # how tar stores a second name of one file
             source = self._destination / linked
-            entry = _Entry(entry.name, "file", source.stat().st_size, partial(source.open, "rb"))
+            entry = _Entry(entry.name, "file", source.stat().st_size, lambda: source.open("rb"))
         self._entries += 1
         self._bytes += entry.size
-        check_entry_count(max(self._entries, len(self._files) + len(self._folders)), self._limits)
+        check_entry_count(self._entries, self._limits)
         check_unpacked_size(self._bytes, self._archive_size, self._limits)
         if entry.kind == "folder":
             return
@@ -155,6 +155,7 @@ class _Writer:
                 "duplicate_entry", name, None, "The archive holds it twice; the later one was used."
             )
         self._files.add(name)
+        check_entry_count(len(self._files) + len(self._folders), self._limits)  # folders need no entry
 
     def _make_folder(self, name: str) -> None:
         if name and name not in self._folders:

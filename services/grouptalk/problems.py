@@ -29,9 +29,7 @@ class ProblemLog:
     def add(self, code: str, file: str, line: int | None, message: str) -> None:
         self.counts[code] += 1
         if self.counts[code] <= LISTED_PER_CODE:
-            self.listed.append(
-                Problem(code=code, file=storable(file), line=line, message=storable(message))
-            )
+            self.listed.append(Problem(code=code, file=storable(file), line=line, message=storable(message)))
 
     def extend(self, problems: Iterable[Problem]) -> None:
         for problem in problems:

@@ -14,7 +14,8 @@ from grouptalk.limits import Limits
 from grouptalk.problems import quoted
 from grouptalk.text import is_splittable
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b]|_x000[AD]_")  # the last is Excel's line break
+# Terminal colours, control characters, and Excel's way of writing a line break.
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u200b]|_x000[AD]_")
 _INVISIBLE = re.compile("[\xad\ufeff\u2060\ud800-\udfff]")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 

@@ -10,7 +10,7 @@ THUMBNAIL_SIZE = 8
 # Saving again hardly moves the brightness, so copies lie close together when sorted by it.
 _NEIGHBOURS = 200
 _COARSE_TOLERANCE = 4  # grey levels, in the mean colour of a quarter of the picture
-_TOLERANCE = 0.08  # of the picture's own contrast
+_TOLERANCE = 0.1  # of the picture's own contrast
 
 Member = TypeVar("Member", bound=Hashable)
 

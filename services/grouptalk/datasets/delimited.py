@@ -13,7 +13,6 @@ SPACE = " "  # `photo.jpg A caption`: only the space after the file name separat
 _SUFFIX = "|".join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES))
 _NAME_THEN_TEXT = re.compile(rf"(.{{1,255}}?(?:{_SUFFIX})(?:#\d+)?):? +(\S.*)", re.IGNORECASE)
 _NAMES_AN_IMAGE = re.compile(rf'(?:{_SUFFIX})(?:#\d+)?"?\s*(?:[,;|\t]|$)', re.IGNORECASE)
-_FLICKR_KEY = re.compile(r'[^\t"]+#\d+\t')
 _MAX_LINES_IN_A_CELL = 200
 
 
@@ -33,7 +32,7 @@ def split_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[
         if delimiter == SPACE:
             match = _NAME_THEN_TEXT.fullmatch(line.strip())
             record = Record(number, list(match.groups()) if match else [line.strip()], None)
-        elif '"' not in line or not opens_quote.search(line) or _is_flickr_line(line, delimiter):
+        elif '"' not in line or not opens_quote.search(line):
             record = Record(number, [cell.strip() for cell in line.split(delimiter)], line)
         else:
             ahead.extend(islice(source, _MAX_LINES_IN_A_CELL - len(ahead)))
@@ -42,14 +41,16 @@ def split_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[
             yield record
 
 
-def _is_flickr_line(line: str, delimiter: str) -> bool:
-    return delimiter == "\t" and bool(_FLICKR_KEY.match(line))  # that format knows no quoting
-
-
 def _quoted_record(number: int, line: str, ahead: deque[tuple[int, str]], delimiter: str) -> Record:
-    for options in ({}, {"escapechar": "\\", "doublequote": False}) if '\\"' in line else ({},):
+    for escape in (None, "\\") if '\\"' in line else (None,):  # R and MySQL write \" for a quote
+        lines = _continued(line, ahead)
         reader = csv.reader(
-            _continued(line, ahead), delimiter=delimiter, skipinitialspace=True, strict=True, **options
+            lines,
+            delimiter=delimiter,
+            escapechar=escape,
+            doublequote=not escape,
+            skipinitialspace=True,
+            strict=True,
         )
         try:
             cells = next(reader)

@@ -53,8 +53,10 @@ class FileIndex:
         # Each image under its folded path, with and without its suffix, and under every tail of those.
         self._by_path: dict[str, list[str]] = defaultdict(list)
         self._by_tail: dict[str, list[str]] = defaultdict(list)
+        self._image_folders: set[str] = set()
         for name in filter(has_image_suffix, self.names):
             folded = _fold(self.within(name))
+            self._image_folders.update(folded[: slash.end()] for slash in re.finditer("/", folded))
             for key in (folded, folded.rpartition(".")[0]):
                 self._by_path[key].append(name)
                 while key := key.partition("/")[2]:
@@ -70,7 +72,8 @@ class FileIndex:
 
     def images_at(self, name: str) -> list[str]:
         """The images with this path, in any case, with or without their suffix."""
-        return self._by_path.get(_fold(self.within(name)), [])
+        matches = self._by_path.get(_fold(self.within(name)), [])
+        return [match for match in matches if name in (match, match.rpartition(".")[0])] or matches
 
     def knows(self, reference: str, folder: str) -> bool:
         return not is_url(reference) and bool(self._matches(reference.replace("\\", "/"), folder))
@@ -113,10 +116,17 @@ class FileIndex:
                 return matches
         tail = _fold(posixpath.normpath(path))
         if matches := self._by_tail.get(tail, []):
+            if len(matches) > _MAX_NAMESAKES:
+                return matches
             nearby = [name for name in matches if name.startswith(f"{folder}/")]
-            return nearby if nearby and len(matches) <= _MAX_NAMESAKES else matches
+            # When `train/metadata.csv` has lost its `1.jpg`, `test/1.jpg` is another photo.
+            is_local = "/" not in tail and _fold(self.within(f"{folder}/")) in self._image_folders
+            return nearby if nearby or is_local else matches
         # The row may start with folders that were left behind when the dataset was packed.
-        while not tail.startswith("../") and (tail := tail.partition("/")[2]):
+        while "/" in tail:
+            first, _, tail = tail.partition("/")
+            if first == ".." or f"{first}/" in self._image_folders:
+                break
             if matches := self._by_path.get(tail, []):
                 return matches
         return []

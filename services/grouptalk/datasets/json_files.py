@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -11,7 +12,7 @@ from grouptalk.datasets.columns import Columns, choose_columns
 from grouptalk.datasets.files import suffix_of
 from grouptalk.datasets.json_stream import Item, stream_items, too_deep
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
-from grouptalk.datasets.textfile import BrokenFile
+from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
 from grouptalk.problems import quoted
 
 _PIECE_CHARS = 64 * 1024
@@ -83,7 +84,7 @@ def _is_json_lines(file: CaptionFile) -> bool:
 def _json_lines(file: CaptionFile) -> Iterator[Item]:
     # Numbers stay as they are written, and the NaN that pandas writes for a gap is a gap.
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-    for number, line in file.text.lines():
+    for number, line in file.text.lines(MAX_JSON_CHARS):
         if not (line := line.strip().removesuffix(",")):
             continue
         try:
@@ -115,9 +116,7 @@ def _text(value: Any) -> str:
     if isinstance(value, dict):
         value = next((value[key] for key in (*_TEXT_KEYS, "path") if key in value), value.get("tokens"))
         value = " ".join(map(str, value)) if isinstance(value, list) else value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    return str(value).strip() if isinstance(value, str | int | Decimal) else ""
 
 
 def _texts(value: Any) -> list[str]:

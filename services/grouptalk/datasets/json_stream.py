@@ -1,14 +1,16 @@
 """JSON in bounded memory: one record at a time, each with its line."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import ijson
 
-from grouptalk.datasets.textfile import MAX_LINE_CHARS, BrokenFile
+from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
 from grouptalk.limits import Limits
 
 _MAX_VALUES_IN_A_RECORD = 200_000
+_NOT_A_NUMBER = re.compile(r'(?<=[^\\]":) ?(?:NaN|-?Infinity)(?=\s*(?:[,}]|$))')  # Python's json writes these
 _OPENING, _CLOSING = ("start_map", "start_array"), ("end_map", "end_array")
 
 
@@ -59,20 +61,22 @@ def too_deep(line: int, limits: Limits) -> BrokenFile:
 
 def _events(pieces: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     events = ijson.sendable_list()
-    parser = ijson.basic_parse_coro(events, allow_comments=True, use_float=True)
+    parser = ijson.basic_parse_coro(events, allow_comments=True)
     line = pending = 0
     try:
         for line, piece in pieces:
             if not piece:
                 continue  # to the parser, nothing means the end
+            if "NaN" in piece or "Infinity" in piece:
+                piece = _NOT_A_NUMBER.sub("null", piece)
             parser.send(piece.encode(errors="replace"))
             pending = 0 if events else pending + len(piece)
-            if pending > MAX_LINE_CHARS:
-                raise BrokenFile(f"A value is longer than {MAX_LINE_CHARS:,} characters.", line)
+            if pending > MAX_JSON_CHARS:
+                raise BrokenFile(f"A value is longer than {MAX_JSON_CHARS:,} characters.", line)
             yield line, events
             events.clear()
         parser.close()
-    except (ijson.JSONError, ValueError) as error:
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
         yield line, events  # what came before the fault
         reason = str(error).partition("\n")[0].partition("\\n")[0].removeprefix("b'").rstrip(".")
         raise BrokenFile(

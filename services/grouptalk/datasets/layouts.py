@@ -38,6 +38,8 @@ _NO_CAPTIONS = re.compile(
     r"|(?:expert|crowdflower)annotations\.txt|(?:instances|person_keypoints|stuff|panoptic|image_info)_.*\.json",
     re.IGNORECASE,
 )
+_CAPTION_FOLDER = re.compile(r"(?:^|/)(?:caption|te?xt|label|annotation|description)s?/", re.IGNORECASE)
+_JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*\{|[\[{]\s*$)')
 _HOW_TO_CAPTION = (
     "Put a photo.txt beside each photo.jpg, or add a CSV file with the columns `image` and `caption`."
 )
@@ -81,20 +83,22 @@ class LayoutReader:
             raise self._unclear or self._no_captions()
 
     def _read_guarded(self, file: CaptionFile) -> None:
+        used = False
         try:
-            if not self._read_file(file):
-                self.unused[file.name] = next(
-                    (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes),
-                    "It is neither an image nor captions of one, so it was not used.",
-                )
+            used = self._read_file(file)
         except BrokenFile as error:
-            file.report(error.code, error.line, error.message)
+            file.text.fault = error
         except UnclearColumns as error:
             file.report(error.code, None, error.message)
             self._unclear = UnclearColumns(
                 f"{file.name!r}: {error.message}", code=error.code, param=error.param
             )
-        if encoding := file.text.guessed_encoding:
+        if fault := file.text.fault:
+            file.report(fault.code, fault.line, fault.message)
+        if not used and not file.has_problems:
+            remedies = (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes)
+            self.unused[file.name] = next(remedies, "It is no image, and pairs no image with a caption.")
+        elif encoding := file.text.guessed_encoding:
             message = f"The file is not UTF-8, and was read as {encoding}. Save it as UTF-8 to be sure."
             file.report("guessed_encoding", None, message)
 
@@ -105,12 +109,18 @@ class LayoutReader:
             return self._read_sidecar(file, owners)
         if _NO_CAPTIONS.fullmatch(posixpath.basename(file.name)) or self._is_flickr_lemmas(file.name):
             return True
-        if kind in _JSON or (kind in _TABLES and _starts_like_json(file)):
+        if kind not in (*_JSON, *_TABLES):
+            return False
+        start = next((text for _, text in file.text.pieces(200) if text.strip()), "")
+        if not start:
+            raise BrokenFile("The file is empty. Export it again, or remove it.")
+        if kind in _JSON or _JSON_START.match(start):
             return self._add(file, read_json(file))
-        if kind in _TABLES and (self._add(file, read_table(file)) or self._add(file, self._split_list(file))):
+        if self._add(file, read_table(file)) or self._add(file, self._split_list(file)):
             return True
-        if kind in _SIDECARS:
-            return self._read_distant_sidecar(file)
+        if kind in _SIDECARS and self._with_sidecar:
+            file.report("missing_image", None, "No image has this file's name. Add one, or remove the file.")
+            return True
         return False
 
     def _add(self, file: CaptionFile, rows: Iterator[Row], image: str | None = None) -> bool:
@@ -122,7 +132,13 @@ class LayoutReader:
         return used
 
     def _owners(self, sidecar: str) -> list[str]:
-        return self._files.images_at(sidecar.rpartition(".")[0])
+        """The images beside it, or for `captions/photo.txt` the one in a folder such as `images`."""
+        stem = sidecar.rpartition(".")[0]
+        owners = self._files.images_at(stem)
+        if not owners and _kind(sidecar) in _SIDECARS and (folder := _CAPTION_FOLDER.search(stem)):
+            with suppress(InvalidDataset):
+                return [self._files.find(stem[folder.end() :], stem[: folder.start()], None)]
+        return owners
 
     def _read_sidecar(self, file: CaptionFile, images: list[str]) -> bool:
         file.layout = "sidecars"
@@ -135,21 +151,6 @@ class LayoutReader:
             used = self._add(file, rows, image)
         self._with_sidecar.update(images)
         return used
-
-    def _read_distant_sidecar(self, file: CaptionFile) -> bool:
-        """`captions/photo.txt` for `images/photo.jpg`: the same path below a sibling folder."""
-        parts = file.name.rpartition(".")[0].split("/")
-        for at, folder in enumerate(parts[:-1]):
-            if re.fullmatch(r"captions?|te?xts?|labels?|annotations?|descriptions?", folder, re.IGNORECASE):
-                with suppress(InvalidDataset):
-                    image = self._files.find("/".join(parts[at + 1 :]), "/".join(parts[:at]), None)
-                    return self._read_sidecar(file, [image])
-        if not self._with_sidecar:
-            return False
-        file.report(
-            "missing_image", None, "No image has this file's name. Add the image, or remove the file."
-        )
-        return True
 
     def _split_list(self, file: CaptionFile) -> Iterator[Row]:
         """`train.txt`, with one image a line."""
@@ -167,6 +168,8 @@ class LayoutReader:
     def _no_captions(self) -> InvalidDataset:
         images = sum(map(has_image_suffix, self._files.names))
         reasons = [f"{problem.file}: {problem.message}" for problem in self._problems.listed[:3]]
+        if entry := next(iter(self.collector.entries.values()), None):
+            reasons.append(f"{entry.file!r} names images, but has no column of captions.")
         by_use = sorted(self.unused.items(), key=lambda item: item[1] not in _REMEDIES.values())
         reasons += [f"{name!r}: {reason}" for name, reason in by_use[:3]]
         found = f"{images:,} images, but no captions" if images else "no images and no captions"
@@ -179,11 +182,6 @@ def _kind(name: str) -> str:
     return suffix_of(name.lower().removesuffix(".gz"))
 
 
-def _starts_like_json(file: CaptionFile) -> bool:
-    first = next((text for _, text in file.text.pieces(200) if text.strip()), "")
-    return bool(re.match(r'\s*(?:\{\s*"|\[\s*\{|[\[{]\s*$)', first))
-
-
 def _sidecar_lines(file: CaptionFile, image: str) -> Iterator[Row]:
     name = posixpath.basename(image)
     is_empty = True
@@ -191,5 +189,5 @@ def _sidecar_lines(file: CaptionFile, image: str) -> Iterator[Row]:
         if line.strip():
             is_empty = False
             yield Row(number, name, [line])
-    if is_empty:
+    if is_empty and not file.text.fault:
         yield Row(1, name, [""])

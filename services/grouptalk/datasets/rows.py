@@ -36,10 +36,12 @@ class CaptionFile:
         self.limits = limits
         self.caption_column = caption_column
         self.layout = "table"  # a reader that finds out more says so here
+        self.has_problems = False
         self._files = files
         self._problems = problems
 
     def report(self, code: str, line: int | None, message: str) -> None:
+        self.has_problems = True
         self._problems.add(code, self.name, line, message)
 
     def image_likeness(self, cell: str) -> int:

@@ -1,6 +1,7 @@
 """The many spellings of train, dev and test."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from grouptalk.datasets.dataset import Split
@@ -17,7 +18,7 @@ _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 @lru_cache(maxsize=256)
 def split_named(value: str) -> Split | None:
     """The split that a cell or a folder's name means: `Validation`, `train2017`, `test_images`."""
-    match = _WHOLE_NAME.fullmatch(value.strip().lower())
+    match = _WHOLE_NAME.fullmatch(unicodedata.normalize("NFKC", value[:50]).strip(" .").lower())
     return _SPELLINGS.get(match[1]) if match else None
 
 

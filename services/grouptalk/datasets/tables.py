@@ -58,32 +58,22 @@ def read_table(file: CaptionFile) -> Iterator[Row]:
 def _find_shape(file: CaptionFile, sample: list[tuple[int, str]], delimiter: str) -> _Shape | None:
     records = [record for record in split_records(sample, delimiter) if len(record.cells) > 1]
     likeness = [max(map(file.image_likeness, record.cells[:_MAX_COLUMNS])) for record in records]
-    top = max(likeness, default=0)
-    first_data = next((at for at, like in enumerate(likeness) if like >= min(max(top, 1), 3)), len(records))
-    # A title may stand above the header, and `image` may also be the name of an image.
-    known = [_known_names(record) * (like < 3) for record, like in zip(records, likeness, strict=True)]
-    known = known[: first_data + 1] if top >= 3 else known
-    best = max(known, default=0)
-    if best >= 2 or (best == 1 and top):
-        at = max(
-            at for at, count in enumerate(known[: max(first_data, known.index(best) + 1)]) if count == best
-        )
-        return _Shape(delimiter, records[at], records[at + 1 :], sum(likeness) + 4 * best)
-    if first_data == len(records):
+    evidence = sum(likeness)
+    first_file = next((at for at, like in enumerate(likeness) if like >= 3), len(records))
+    for at, record in enumerate(records[:first_file]):
+        if _is_usual_header(record):
+            return _Shape(delimiter, record, records[at + 1 :], evidence + 8)
+    if not evidence:
         return None
-    header = records[first_data - 1] if first_data else None
-    if header and (sum(map(bool, header.cells)) < 2 or len(header.cells) > len(records[first_data].cells)):
-        header = None
-    return _Shape(delimiter, header, records[first_data:], sum(likeness))
+    # A header in other words is the row just above the first image; a title has fewer cells.
+    first = next(at for at, like in enumerate(likeness) if like)
+    header = records[first - 1] if first and sum(map(bool, records[first - 1].cells)) > 1 else None
+    return _Shape(delimiter, header, records[first:], evidence)
 
 
-def _known_names(record: Record) -> int:
-    cells = [cell for cell in record.cells[:_MAX_COLUMNS] if cell]
-    if len(cells) < 2:
-        return 0
-    return any(map(is_image_name, cells)) + any(
-        is_caption_name(cell) and cell.count(" ") < 2 for cell in cells
-    )
+def _is_usual_header(record: Record) -> bool:
+    cells = record.cells[:_MAX_COLUMNS]
+    return any(map(is_image_name, cells)) and any(is_caption_name(c) and c.count(" ") < 3 for c in cells)
 
 
 def _without_trailing_blanks(cells: list[str]) -> list[str]:

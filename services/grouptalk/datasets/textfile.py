@@ -13,9 +13,10 @@ import charset_normalizer
 
 from grouptalk.archives import check_unpacked_size
 from grouptalk.errors import InvalidDataset
-from grouptalk.limits import MIB, Limits
+from grouptalk.limits import Limits
 
-MAX_LINE_CHARS = MIB
+MAX_LINE_CHARS = 2**17
+MAX_JSON_CHARS = 2**22  # of a line or a value: records may hold embeddings or a thumbnail
 _SAMPLE_BYTES = 256 * 1024
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -37,6 +38,7 @@ _LEGACY_ENCODINGS = [
     "gb18030",
     "cp949",
 ]
+_BINARY = re.compile(rb"[\0-\x08]")
 _STRAY_BYTES = "grouptalk.cp1252"
 
 
@@ -66,6 +68,7 @@ class TextFile:
         self._path = path
         self._limits = limits
         self.guessed_encoding: str | None = None
+        self.fault: BrokenFile | None = None
 
     def pieces(self, size: int) -> Iterator[tuple[int, str]]:
         """Each line with its number and its end; one of more than `size` characters comes in pieces."""
@@ -84,14 +87,21 @@ class TextFile:
             reason = getattr(error, "strerror", None) or error
             raise BrokenFile(f"Cannot read the file: {reason}. Save it again.", number) from error
 
-    def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number, without its end."""
-        for number, line in self.pieces(MAX_LINE_CHARS + 1):
-            line = line.removesuffix("\n")
-            if len(line) > MAX_LINE_CHARS:
-                message = f"The line has over {MAX_LINE_CHARS:,} characters; the rest was not read."
-                raise BrokenFile(message, number)
-            yield number, line
+    def lines(self, max_chars: int = MAX_LINE_CHARS) -> Iterator[tuple[int, str]]:
+        """Each line with its number, without its end.
+
+        A fault ends the lines and is kept in `fault`, so that a reader that looks ahead loses no rows to it.
+        """
+        try:
+            for number, piece in self.pieces(max_chars + 1):
+                if len(line := piece.removesuffix("\n")) > max_chars:
+                    message = (
+                        f"The line has over {max_chars:,} characters; the rest of the file was not read."
+                    )
+                    raise BrokenFile(message, number)
+                yield number, line
+        except BrokenFile as error:
+            self.fault = error
 
     def _decoded(self, file: IO[bytes]) -> io.TextIOWrapper:
         sample = file.read(_SAMPLE_BYTES)
@@ -106,7 +116,7 @@ class TextFile:
         even, odd = sample[::2].count(0), sample[1::2].count(0)
         if abs(even - odd) > len(sample) / 16:
             return "utf-16-be" if even > odd else "utf-16-le"
-        if b"\0" in sample[:1024].rstrip(b"\0"):
+        if len(_BINARY.findall(sample[:1024].rstrip(b"\0"))) > 8:
             raise BrokenFile("The file is not text. Save the captions as CSV in UTF-8.")
         as_utf8 = sample.decode(errors="replace")
         invalid = as_utf8.count("\ufffd")

@@ -157,8 +157,8 @@ def _decode_jpeg(image: JpegImageFile, data: bytes, size: int, limits: Limits) -
     if decoded > limits.max_pixels:
         raise _too_many_pixels(image, "max_pixels", limits)
     with _memory_for(buffered + decoded):
-        loaded, truncated = jpeg.load_reduced(image, data, size)
-        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [])
+        loaded, box, truncated = jpeg.load_reduced(image, data, size)
+        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [], box)
 
 
 def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
@@ -189,9 +189,11 @@ def _has_more_frames(image: Image.Image) -> bool:
     return image.format != "MPO" and image.tell() == 0 and bool(getattr(image, "is_animated", False))
 
 
-def _finish(image: Image.Image, width: int, height: int, size: int, notices: list[Notice]) -> Photo:
+def _finish(
+    image: Image.Image, width: int, height: int, size: int, notices: list[Notice], box: jpeg.Box | None = None
+) -> Photo:
     # Turning and colour conversion come after the resize, where they cost next to nothing.
-    square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR)
+    square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR, box)
     square = colour.to_srgb(square, image.info.get("icc_profile"))
     orientation = _orientation(image)
     if orientation in _TO_UPRIGHT:

@@ -17,6 +17,16 @@ _START_OF_SCAN = b"\xda"
 _END_OF_IMAGE = b"\xd9"
 _MAX_SCANS = 100  # encoders write about ten; each one costs a pass over the whole image
 _LAST_COEFFICIENT = 63
+_BLOCK_ROWS = 17  # 16, and one that colour bleeds into
+
+
+Box = tuple[float, float, float, float]
+
+
+class Reduced(NamedTuple):
+    image: Image.Image
+    box: Box | None  # the picture within `image`, whose size was rounded up
+    truncated: bool
 
 
 class _Scan(NamedTuple):
@@ -33,25 +43,26 @@ def buffered_bytes(image: JpegImageFile, data: bytes) -> int:
     return 2 * image.width * image.height * sum(samples) // max(samples)
 
 
-def load_reduced(image: JpegImageFile, data: bytes, size: int) -> tuple[Image.Image, bool]:
-    """Decode to at least `size` pixels a side. Also says whether the file was cut off."""
+def load_reduced(image: JpegImageFile, data: bytes, size: int) -> Reduced:
+    """Decode to at least `size` pixels a side."""
     scans = list(islice(_scans(data), _MAX_SCANS + 1)) if image.info.get("progressive") else []
     if len(scans) > _MAX_SCANS:
         raise UnreadableImage(f"The JPEG has more than {_MAX_SCANS} scans. Save it again as a plain JPEG.")
     try:
-        image.draft(None, (size, size))
+        drafted = image.draft(None, (size, size))
         image.load()
     except OSError as error:
         if "truncated" not in str(error):
             raise
         image.close()  # frees the decoder's buffers before the second try
-        return _rescue(data, size, scans), True
-    return image, False
+        return Reduced(_rescue(data, size, scans), None, truncated=True)
+    return Reduced(image, drafted[1] if drafted else None, truncated=False)
 
 
 def _rescue(data: bytes, size: int, scans: list[_Scan]) -> Image.Image:
     # Given an end marker, libjpeg paints what is missing a flat grey.
     image = JpegImageFile(BytesIO(data + b"\xff" + _END_OF_IMAGE))
+    full_height = image.height
     image.draft(None, (size, size))
     image.load()
     rows = np.asarray(image).reshape(image.height, -1)
@@ -64,6 +75,8 @@ def _rescue(data: bytes, size: int, scans: list[_Scan]) -> Image.Image:
         raise UnreadableImage(
             "The JPEG is truncated, and most of the picture is missing. Send the whole file."
         )
+    if height < image.height:  # the last row of blocks is grey in part
+        height = max(1, height - _BLOCK_ROWS * image.height // full_height)
     return image.crop((0, 0, image.width, height))
 
 

@@ -1,0 +1,126 @@
+import json
+import unicodedata
+
+import pytest
+
+from grouptalk.datasets import read_dataset
+from tests.support.dataset_files import PICTURE, captions_of, problems_of, write_files
+from tests.support.dataset_forms import DATASETS, EXPECTED, IMAGES, SIDECARS, TABLES, below
+
+
+@pytest.mark.parametrize("form", DATASETS)
+def test_every_form_reads_the_same(form, tmp_path):
+    dataset = read_dataset(write_files(tmp_path, DATASETS[form]))
+
+    assert problems_of(dataset) == []
+    assert captions_of(dataset) == EXPECTED
+    assert dataset.caption_count == 4
+
+
+@pytest.mark.parametrize(
+    ("form", "layout"),
+    [
+        *[("csv", "table"), ("flickr8k", "flickr"), ("flickr30k", "flickr"), ("metadata.jsonl", "json")],
+        *[("coco.json", "coco"), ("karpathy", "karpathy"), ("mixed", "json+sidecars")],
+    ],
+)
+def test_the_layout_is_named(form, layout, tmp_path):
+    assert read_dataset(write_files(tmp_path, DATASETS[form])).layout == layout
+
+
+def test_coco_ids_are_kept_as_text(tmp_path):
+    dataset = read_dataset(write_files(tmp_path, DATASETS["coco.json"]))
+
+    assert [example.id for example in dataset.examples] == ["1", "2"]
+
+
+def coco_of(image: str) -> str:
+    return json.dumps(
+        {"images": [{"id": 1, "file_name": image}], "annotations": [{"image_id": 1, "caption": "Hi"}]}
+    )
+
+
+SPLIT = {
+    "column": {**IMAGES, "c.csv": "image,caption,Split\na.jpg,A dog,Training\nb.v2.JPG,A jet,TEST"},
+    "table of splits": {**IMAGES, **SIDECARS, "splits.csv": "image,split\na.jpg,train\nb.v2.JPG,test"},
+    "karpathy": DATASETS["karpathy"],
+    "flickr lists": {
+        **below("Flicker8k_Dataset"),
+        "text/Flickr8k.token.txt": TABLES["flickr8k"],
+        "text/Flickr8k.lemma.txt": "a.jpg#0\tA dog run",
+        "text/Flickr_8k.trainImages.txt": "a.jpg\n",
+        "text/Flickr_8k.testImages.txt": "b.v2.JPG\n",
+    },
+    "hugging face": {
+        **{f"{folder}/1.jpg": PICTURE for folder in ("a/train", "b/test")},
+        **{f"{folder}/metadata.csv": "file_name,text\n1.jpg,Hi" for folder in ("a/train", "b/test")},
+    },
+    "image folders": {"a/train/1.jpg": PICTURE, "b/test/2.jpg": PICTURE, "c.csv": "1.jpg,A dog\n2.jpg,A jet"},
+    "coco": {
+        **{f"{folder}/1.jpg": PICTURE for folder in ("a/train2017", "b/test2017")},
+        **{f"annotations/captions_{split}2017.json": coco_of("1.jpg") for split in ("train", "test")},
+    },
+}
+
+
+@pytest.mark.parametrize("form", SPLIT)
+def test_given_splits_are_kept(form, tmp_path):
+    dataset = read_dataset(write_files(tmp_path, SPLIT[form]))
+
+    assert problems_of(dataset) == []
+    assert [example.split for example in dataset.examples] == ["train", "test"]
+
+
+def test_an_enclosing_folder_named_test_is_no_split(tmp_path):
+    dataset = read_dataset(write_files(tmp_path, below("test", {**IMAGES, **SIDECARS})))
+
+    assert [example.split for example in dataset.examples] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("on_disk", "in_table"),
+    [
+        (unicodedata.normalize("NFD", "Café.jpg"), "café.jpg"),
+        ("my dog.jpg", "my%20dog.jpg"),
+        ("a#1.bin", "a#1.bin"),
+    ],
+)
+def test_a_name_matches_as_its_own_system_would_match_it(on_disk, in_table, tmp_path):
+    dataset = read_dataset(
+        write_files(tmp_path, {on_disk: PICTURE, "c.csv": f"image,caption\n{in_table},Hi"})
+    )
+
+    assert captions_of(dataset) == {on_disk: ("Hi",)}
+
+
+@pytest.mark.parametrize(
+    ("caption", "encoding", "problems"),
+    [
+        ("„Groß“ – it’s 5 € for œufs", "cp1252", []),
+        ("Большая собака бежит по зелёной траве около старого дома", "cp1251", ["guessed_encoding"]),
+        ("Un élève très âgé dans la forêt près du château", "mac_roman", ["guessed_encoding"]),
+    ],
+)
+def test_legacy_encodings_come_out_as_written(caption, encoding, problems, tmp_path):
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, "a.txt": caption.encode(encoding)}))
+
+    assert captions_of(dataset) == {"a.jpg": (caption,)}
+    assert [problem.code for problem in dataset.problems] == problems
+
+
+def test_a_windows_row_in_a_utf8_file_spoils_nothing(tmp_path):
+    table = "a.jpg,Crème brûlée\n".encode() + "b.v2.JPG,Café\n".encode("cp1252")
+
+    dataset = read_dataset(write_files(tmp_path, {**IMAGES, "c.csv": table}))
+
+    assert captions_of(dataset) == {"a.jpg": ("Crème brûlée",), "b.v2.JPG": ("Café",)}
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_a_stray_quote_swallows_no_other_row(delimiter, tmp_path):
+    captions = ['"A dog', 'A 12" pizza', '"Stop" on a sign', 'A cat"']
+    table = "".join(f"a.jpg{delimiter}{caption}\n" for caption in captions)
+
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, "c.txt": table}))
+
+    assert captions_of(dataset) == {"a.jpg": tuple(captions)}
