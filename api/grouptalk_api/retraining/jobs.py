@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.responses import HTMLResponse
-from sse_starlette import EventSourceResponse, ServerSentEvent
+from sse_starlette import EventSourceResponse
 
 from grouptalk.bundles import Bundle
 from grouptalk.catalog import check_model_name
@@ -125,13 +125,13 @@ def _base_model(service: Retraining, wanted: JobRequest) -> str | None:
     return f"{base.name}:{base.version}"
 
 
-async def _stream(service: Retraining, job_id: str, after: int) -> AsyncIterator[ServerSentEvent]:
+async def _stream(service: Retraining, job_id: str, after: int) -> AsyncIterator[dict[str, str]]:
     with suppress(NotFound):  # deleted meanwhile
         while True:
             with suppress(Unavailable):  # the job outlives the database's absence, and so does its stream
                 events, over = await ask(service.store.jobs.events, job_id, after)
                 for after, event in events.items():
-                    yield ServerSentEvent(event.model_dump_json(), id=str(after))
+                    yield {"id": str(after), "data": event.model_dump_json()}
                 if over:
                     return
             await asyncio.sleep(_POLL_SECONDS)

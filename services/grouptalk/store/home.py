@@ -85,14 +85,6 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def link_file(source: Path, target: Path) -> None:
-    """A copy that costs no room where the disk has hard links. Stored files never change, so it is safe."""
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copyfile(source, target)
-
-
 def flush_to_disk(*paths: Path) -> None:
     """So that a power cut cannot leave a committed row with empty files."""
     for path in paths:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from grouptalk.bundles.bundle import MANIFEST
 from grouptalk.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
 from grouptalk.store.database import Database, insert_if_absent, now
-from grouptalk.store.home import Home, flush_to_disk, link_file, remove_tree
+from grouptalk.store.home import Home, flush_to_disk, remove_tree
 from grouptalk.store.listing import Listing
 from grouptalk.store.records import ACTIVE, BundleSummary, Describer, Model, ModelVersion, Page
 from grouptalk.store.rows import new_id
@@ -70,13 +71,14 @@ class Models:
     @contextmanager
     def staged(self, bundle_folder: Path) -> Iterator[Bundle]:
         """A verified copy, safely on disk, that `add_version` can move into place in one step."""
-        bundle = Bundle.open(bundle_folder)
-        bundle.verify()
         with self._home.scratch() as copy:
-            for name in {MANIFEST, *bundle.manifest.files}:
-                link_file(bundle_folder / name, copy / name)
+            for name in {MANIFEST, *Bundle.open(bundle_folder).manifest.files}:
+                if (bundle_folder / name).is_file():  # else `verify` names it
+                    shutil.copyfile(bundle_folder / name, copy / name)
+            bundle = Bundle.open(copy)
+            bundle.verify()
             flush_to_disk(*copy.iterdir(), copy)
-            yield Bundle.open(copy)
+            yield bundle
 
     def add_version(
         self, session: Session, name: str, staged: Bundle, *, promote: bool, job: str | None = None

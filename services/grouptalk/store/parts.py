@@ -4,13 +4,14 @@ So a job keeps the state it was given by remembering a count, and a failed uploa
 """
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from grouptalk.problems import Problem
-from grouptalk.store.home import link_file, remove_tree
+from grouptalk.store.home import remove_tree
 
 
 class Part(BaseModel):
@@ -47,7 +48,15 @@ def _overlay(source: Path, target: Path) -> None:
             else:
                 if place.is_dir():
                     remove_tree(place)
-                link_file(entry, place)
+                _link_file(entry, place)
+
+
+def _link_file(source: Path, target: Path) -> None:
+    """A copy that costs no room where the disk has hard links. Stored files never change, so it is safe."""
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def _landing_place(part: Path, dataset: Path) -> Path:

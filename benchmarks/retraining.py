@@ -1,0 +1,177 @@
+"""Teaches a model two made-up words through HTTP alone, and measures what it learns and what it forgets.
+
+The upload has one caption a photo. Two of its subjects are renamed; the other photos fill it up. The model is
+then scored on unseen photos of the renamed subjects, and on photos that show none of the upload's subjects.
+The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import io
+import json
+import random
+import re
+import sys
+import time
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import httpx
+
+from grouptalk.datasets import Example, read_dataset
+from grouptalk.scoring import accuracy
+from tests.support.server import running_server
+
+NEW_WORDS = ("zorple", "vintrel")
+LEAST_USE, LEAST_CIDER_KEPT, MOST_STRAY_USE, MOST_SECONDS = 0.70, 0.85, 0.05, 300
+BATCH = 32
+
+
+def pattern(subject: str) -> re.Pattern[str]:
+    """`dog|puppy` finds either word, and keeps a plural's ending as group 1."""
+    return re.compile(rf"\b(?:{subject})(s?)\b", re.IGNORECASE)
+
+
+def mentions(example: Example, subject: str) -> int:
+    return sum(bool(pattern(subject).search(caption)) for caption in example.captions)
+
+
+def photos_of(subject: str, examples: Iterable[Example], unless: Sequence[str] = ()) -> list[Example]:
+    """Those where most captions name the subject, and none names one of `unless`."""
+    return [e for e in without(unless, examples) if 2 * mentions(e, subject) > len(e.captions)]
+
+
+def without(subjects: Sequence[str], examples: Iterable[Example]) -> list[Example]:
+    return [example for example in examples if not any(mentions(example, subject) for subject in subjects)]
+
+
+def choose_upload(examples: list[Example], options: argparse.Namespace) -> dict[str, str]:
+    """Each chosen photo with its one caption."""
+    chance = random.Random(options.seed)
+    examples = chance.sample(examples, len(examples))
+    upload = {}
+    for subject, word in zip(options.subjects, NEW_WORDS, strict=True):
+        rival = [other for other in options.subjects if other != subject]
+        for example in photos_of(subject, examples, unless=rival)[: options.per_subject]:
+            caption = chance.choice([text for text in example.captions if pattern(subject).search(text)])
+            upload[example.image] = pattern(subject).sub(rf"{word}\1", caption)
+    pool = without(options.subjects, examples)
+    fillers = [e for e in pool if any(photos_of(subject, [e]) for subject in options.fillers)]
+    return upload | {e.image: chance.choice(e.captions) for e in fillers[: options.photos - len(upload)]}
+
+
+def train(client: httpx.Client, folder: Path, upload: dict[str, str], base: str | None) -> tuple[dict, float]:
+    """The finished job, and the seconds from its submission to its end."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for image, caption in upload.items():
+            writer.write(folder / image, image)
+            writer.writestr(str(Path(image).with_suffix(".txt")), caption)
+    dataset = client.post("/datasets", content=archive.getvalue()).raise_for_status().json()
+    request = {"dataset": dataset["id"], "name": "made-up-words", "promote": True}
+    started = time.monotonic()
+    job = (
+        client.post("/jobs", json=request | ({"base_model": base} if base else {})).raise_for_status().json()
+    )
+    while job["status"] in ("queued", "running"):
+        time.sleep(1)
+        job = client.get(f"/jobs/{job['id']}").raise_for_status().json()
+    if job["status"] != "succeeded":
+        sys.exit(f"The job {job['status']}: {job['error']}")
+    return job, time.monotonic() - started
+
+
+def caption_all(client: httpx.Client, model: str, folder: Path, examples: list[Example]) -> list[str]:
+    texts = []
+    for start in range(0, len(examples), BATCH):
+        files = [
+            ("images", (folder / example.image).read_bytes()) for example in examples[start : start + BATCH]
+        ]
+        response = client.post("/caption/batch", params={"model": model}, files=files).raise_for_status()
+        texts += [result["captions"][0]["text"] for result in response.json()["results"]]
+    return texts
+
+
+def count_using(words: Iterable[str], texts: list[str]) -> int:
+    return sum(bool(pattern("|".join(words)).search(text)) for text in texts)
+
+
+def measure(client: httpx.Client, options: argparse.Namespace) -> dict:
+    source, folder = options.coco / "train", options.coco / options.score_on
+    examples = read_dataset(source).examples
+    upload = choose_upload(examples, options)
+    unseen = (
+        [e for e in examples if e.image not in upload] if folder == source else read_dataset(folder).examples
+    )
+    job, seconds = train(client, source, upload, options.base)
+
+    subjects = {}
+    for subject, word in zip(options.subjects, NEW_WORDS, strict=True):
+        shown = photos_of(subject, unseen, unless=[other for other in options.subjects if other != subject])
+        texts = caption_all(client, job["name"], folder, shown)
+        subjects[subject] = {
+            "uploaded": count_using([word], list(upload.values())),
+            "unseen": len(texts),
+            "right": count_using([word], texts),
+            "missed": [text for text in texts if not count_using([word], [text])][:5],
+        }
+    others = without([*options.subjects, *options.fillers], unseen)[: options.others]
+    before, after = (caption_all(client, model, folder, others) for model in (job["base_model"], job["name"]))
+    ciders = [accuracy(texts, [example.captions for example in others])["cider"] for texts in (before, after)]
+    scored = sum(subject["unseen"] for subject in subjects.values())
+    return {
+        "base_model": job["base_model"],
+        "uploaded": len(upload),
+        "subjects": subjects,
+        "other_photos": len(others),
+        "cider_before": ciders[0],
+        "cider_after": ciders[1],
+        "stray": [text for text in after if count_using(NEW_WORDS, [text])][:5],
+        "right_word": sum(subject["right"] for subject in subjects.values()) / max(scored, 1),
+        "cider_kept": ciders[1] / ciders[0],
+        "stray_word": count_using(NEW_WORDS, after) / len(after),
+        "seconds": round(seconds),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("coco", type=Path, help="a folder with the datasets train/ and test/")
+    parser.add_argument("--base", help="the model to start from; by default the server's")
+    parser.add_argument(
+        "--subjects", nargs=2, default=["dog|puppy", "train|locomotive"], help="the two to rename"
+    )
+    parser.add_argument(
+        "--fillers",
+        nargs="+",
+        default=["baseball", "tennis", "toilet", "bear", "bird", "cake"],
+        help="the subjects of the upload's other photos",
+    )
+    parser.add_argument("--photos", type=int, default=100, help="in the upload")
+    parser.add_argument("--per-subject", type=int, default=20, help="the most photos of each renamed subject")
+    parser.add_argument(
+        "--score-on",
+        choices=["test", "train"],
+        default="test",
+        help="train scores on its photos that were not uploaded, for tuning; lower --per-subject to leave some",
+    )
+    parser.add_argument("--others", type=int, help="the most photos of absent subjects to score on")
+    parser.add_argument("--seed", type=int, default=0, help="for the choice of photos and captions")
+    options = parser.parse_args()
+
+    with running_server(worker=True) as server:
+        result = measure(server.client, options)
+    targets = {
+        "right_word": result["right_word"] >= LEAST_USE,
+        "cider_kept": result["cider_kept"] >= LEAST_CIDER_KEPT,
+        "stray_word": result["stray_word"] <= MOST_STRAY_USE,
+        "seconds": result["seconds"] <= MOST_SECONDS,
+    }
+    print(
+        json.dumps(result | {"missed_targets": [name for name, met in targets.items() if not met]}, indent=2)
+    )
+    sys.exit(not all(targets.values()))
+
+
+if __name__ == "__main__":
+    main()

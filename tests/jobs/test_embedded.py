@@ -1,0 +1,106 @@
+"""`grouptalk serve` with its own worker, and neither Redis nor PostgreSQL."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+import psutil
+import pytest
+
+from grouptalk.training import Stage
+from tests.support.retraining import (
+    Gate,
+    caption_with,
+    ended_once,
+    events_of,
+    is_gone,
+    sidecar_files,
+    submit,
+    upload,
+)
+from tests.support.server import running_server, wait_for
+
+MARKUP = ' <script>alert("hi")</script>'
+
+
+def has_loaded_torch(process):
+    return "libtorch" in Path(f"/proc/{process.pid}/maps").read_text()
+
+
+@pytest.fixture(scope="module")
+def survivor(tmp_path_factory):
+    """A server that was killed in mid-job and started again, with that job and the first run's processes."""
+    folder = tmp_path_factory.mktemp("embedded")
+    gate = Gate(folder / "gate")
+    gate.close("ranker")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in gate.environment.items():
+            patch.setenv(name, value)
+        with running_server(folder / "home", worker=True, default_model="fast") as first:
+            dataset = upload(first.client, sidecar_files(folder="<b>", ending=MARKUP))
+            job = submit(first.client, dataset["id"], "birds")
+            gate.held_in("ranker")
+            caption_with(first.client, "fast").raise_for_status()
+            family = psutil.Process(first.process.pid).children(recursive=True)
+            first.process.kill()
+    with running_server(folder / "home", worker=True, default_model="fast") as second:
+        ended_once(second.client, job, "succeeded")
+        yield second, job, family
+
+
+def test_a_killed_server_leaves_no_stray_process_and_the_next_finishes_its_job(survivor):
+    server, job, family = survivor
+    assert [is_gone(process) for process in family] == [True, True]  # the worker and its training process
+    finished = server.client.get(f"/jobs/{job}").json()
+    assert finished["attempts"] == 2
+    assert "zibbet" in finished["metrics"]["new_words"]
+    assert caption_with(server.client, "birds").json()["model"] == finished["model"]
+    assert server.client.post(f"/jobs/{job}/cancel").status_code == 409
+
+
+def test_the_events_pass_through_every_stage_and_carry_the_curves(survivor):
+    server, job, _ = survivor
+    events = events_of(server.client, job)
+    assert {event["stage"] for event in events.values()} == {None, *get_args(Stage)}
+    assert {"loss", "mbleu_4"} <= {name for event in events.values() for name in event["points"]}
+    rest = events_of(server.client, job, **{"Last-Event-ID": "3"})
+    assert rest == {number: event for number, event in events.items() if number > 3}
+
+
+def test_the_report_is_self_contained_and_keeps_text_as_text(survivor):
+    server, job, _ = survivor
+    server.client.delete(
+        f"/datasets/{server.client.get(f'/jobs/{job}').json()['dataset']}"
+    ).raise_for_status()
+    page = server.client.get(f"/jobs/{job}/report").text
+    for part in ("<polyline", "CIDEr", "Before", "&lt;script&gt;", "&lt;b&gt;"):
+        assert part in page
+    assert "<script" not in page and "<b>" not in page
+    assert set(re.findall(r'(?:src|href)="([^,"]*)', page)) == {"data:image/jpeg;base64"}
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
+def test_the_worker_yields_the_cpu_and_neither_it_nor_the_gateway_loads_torch(survivor):
+    gateway = psutil.Process(survivor[0].process.pid)
+    [worker] = gateway.children()
+    assert worker.nice() >= max(10, gateway.nice())
+    assert not has_loaded_torch(gateway) and not has_loaded_torch(worker)
+
+
+def test_a_worker_that_dies_is_replaced(survivor):
+    gateway = psutil.Process(survivor[0].process.pid)
+    [worker] = gateway.children()
+    worker.kill()
+    wait_for(lambda: set(gateway.children()) - {worker}, "a new worker")
+
+
+def test_without_torch_a_job_waits_and_says_what_to_install(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with running_server(worker=True, default_model="fast") as server:
+        job = submit(server.client, upload(server.client, sidecar_files())["id"], "birds")
+        wait_for(lambda: "Jobs will wait" in server.log(), "the worker's complaint")
+        waiting = server.client.get(f"/jobs/{job}").json()["waiting"]
+        assert waiting["code"] == "missing_extra"
+        assert "[train]" in waiting["message"]
+        assert caption_with(server.client, "fast").status_code == 200
