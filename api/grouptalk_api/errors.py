@@ -80,15 +80,21 @@ def _sendable(text: str) -> str:
     return text[:_LONGEST_TEXT].encode(errors="backslashreplace").decode()
 
 
+# Spelled out, because FastAPI would give a `model` the route's own media type, such as HTML.
+_ERROR_CONTENT = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
+
 ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {
-        "model": ErrorBody,
+        "content": _ERROR_CONTENT,
         "description": (
             "400, 415, 422: bad input. 401, 403: keys. 404. 408: a slow upload. 409: a clash. "
             "413: past a limit. 429: past the key's rate, with `Retry-After`."
         ),
     },
-    503: {"model": ErrorBody, "description": "Full or not ready. Try again after `Retry-After` seconds."},
+    503: {
+        "content": _ERROR_CONTENT,
+        "description": "Full or not ready. Try again after `Retry-After` seconds.",
+    },
 }
 
 

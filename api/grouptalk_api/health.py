@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk_api.access import require_key
+from grouptalk_api.errors import ErrorBody
 from grouptalk_api.metrics import Metrics
 
 router = APIRouter(tags=["Operation"])
@@ -25,7 +26,7 @@ async def healthz() -> Health:
 
 
 @router.head("/readyz", include_in_schema=False)
-@router.get("/readyz", summary="Does the default model answer?")
+@router.get("/readyz", summary="Does the default model answer?", responses={503: {"model": ErrorBody}})
 async def readyz(request: Request) -> Health:
     """503 until it does, with the reason. A full queue or a lost database leaves a gateway ready."""
     try:

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.server import running_server
+
+
+@pytest.fixture(scope="module")
+def spec(server) -> dict:
+    return server.client.get("/openapi.json").json()
+
+
+@pytest.mark.parametrize(
+    "path", ["/caption", "/caption/batch", "/rank", "/huggingface", "/v1/chat/completions"]
+)
+def test_the_examples_in_the_spec_run(server, spec, path):
+    body = spec["paths"][path]["post"]["requestBody"]["content"]["application/json"]
+    response = server.client.post(path, json=body.get("example") or body["schema"]["examples"][0])
+    assert response.status_code == 200
+    assert "error" not in response.text
+
+
+def test_every_route_that_needs_a_key_says_so(spec):
+    open_paths = {
+        path for path, item in spec["paths"].items() for route in item.values() if "security" not in route
+    }
+    assert open_paths == {"/healthz", "/readyz"}
+
+
+def test_generated_requests_get_no_server_error_and_answers_match_the_spec(tmp_path):
+    """For a longer run, set SCHEMATHESIS_EXAMPLES."""
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    examples = os.environ.get("SCHEMATHESIS_EXAMPLES", "5")
+    options = f"--checks {checks} --phases examples,fuzzing --seed 1 --max-examples {examples} --no-color"
+    with running_server(default_model="fast") as server:
+        command = [
+            sys.executable,
+            "-m",
+            "schemathesis.cli",
+            "run",
+            f"{server.url}/openapi.json",
+            *options.split(),
+        ]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert run.returncode == 0, run.stdout + run.stderr
+        assert '"level": "error"' not in server.log()

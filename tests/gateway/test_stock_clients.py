@@ -1,0 +1,91 @@
+import base64
+
+import openai
+import pytest
+from huggingface_hub import InferenceClient
+
+from tests.support.wire import data_url
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def two_best(server, photo) -> list[str]:
+    return [
+        caption["text"] for caption in server.client.post("/caption?n=2", content=photo).json()["captions"]
+    ]
+
+
+def asking_about(url: str) -> list[dict]:
+    image = {"type": "image_url", "image_url": {"url": url, "detail": "low"}}
+    return [{"role": "user", "content": [{"type": "text", "text": "What is this?"}, image]}]
+
+
+def test_an_openai_app_works_with_only_its_address_changed(client, photos, plain_answer):
+    messages = [
+        {"role": "system", "content": "Answer in French."},
+        *asking_about(data_url(photos[1])),
+        {"role": "assistant", "content": None},
+        *asking_about(data_url(photos[0])),
+    ]
+    completion = client.chat.completions.create(
+        model="gpt-4o", messages=messages, temperature=0.7, max_tokens=3, seed=1, user="someone"
+    )
+    [choice] = completion.choices
+    assert choice.message.content == plain_answer["captions"][0]["text"]
+    assert (completion.model, choice.finish_reason) == ("fast", "stop")
+    openai.types.chat.ChatCompletion.model_validate(completion.to_dict())
+
+
+def test_n_gives_different_choices(client, photo, two_best):
+    completion = client.chat.completions.create(model="fast", messages=asking_about(data_url(photo)), n=2)
+    assert [choice.message.content for choice in completion.choices] == two_best
+    assert len(set(two_best)) == 2
+
+
+def test_a_stream_adds_up_to_the_same_choices(client, photo, two_best):
+    with client.chat.completions.stream(
+        model="fast", messages=asking_about(data_url(photo)), n=2, stream_options={"include_usage": True}
+    ) as stream:
+        completion = stream.get_final_completion()
+    assert [choice.message.content for choice in completion.choices] == two_best
+    assert completion.usage.completion_tokens == len(" ".join(two_best).split())
+
+
+@pytest.mark.parametrize(
+    ("messages", "code"),
+    [
+        ([{"role": "user", "content": "Hello"}], "missing_image"),
+        (asking_about("https://photos.invalid/a.jpg"), "url_not_fetched"),
+        (asking_about("data:image/png;base64,"), "unreadable_image"),
+    ],
+)
+def test_the_openai_client_sees_the_errors_code(client, messages, code):
+    with pytest.raises(openai.APIStatusError) as caught:
+        client.chat.completions.create(model="fast", messages=messages, stream=True)
+    assert caught.value.code == code
+
+
+def test_the_openai_client_lists_the_models(client):
+    assert [model.id for model in client.models.list()][:2] == ["general", "fast"]
+
+
+def test_the_hugging_face_client_gets_a_caption(locked_server, photo, plain_answer, tmp_path):
+    client = InferenceClient(f"{locked_server.url}/huggingface", token="first-key")
+    (path := tmp_path / "cat.jpg").write_bytes(photo)
+    for image in (photo, path):
+        assert client.image_to_text(image).generated_text == plain_answer["captions"][0]["text"]
+
+
+def test_hugging_face_parameters_are_passed_over(server, photo, plain_answer):
+    body = {
+        "inputs": base64.b64encode(photo).decode(),
+        "parameters": {"max_new_tokens": 2, "prompt": "a photo of"},
+        "options": {"wait_for_model": True},
+    }
+    response = server.client.post("/huggingface?min_confidence=1", json=body)
+    assert response.json() == [{"generated_text": plain_answer["captions"][0]["text"]}]

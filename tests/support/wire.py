@@ -1,0 +1,61 @@
+"""Talking to a test server below the level of an HTTP library, and reading what it says of itself."""
+
+import base64
+import http.client
+import json
+import socket
+from typing import Self
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.server import Server
+
+
+def data_url(image: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(image).decode()}"
+
+
+def bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"}
+
+
+def refusal(response) -> tuple[int, str]:
+    """The status and the code of an error, once its shape is checked."""
+    error = response.json()["error"]
+    assert set(error) == {"code", "message", "param"}
+    return response.status_code, error["code"]
+
+
+def metric(server: Server, name: str, **labels: str) -> float:
+    families = text_string_to_metric_families(server.client.get("/metrics").raise_for_status().text)
+    samples = (sample for family in families for sample in family.samples if sample.name == name)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+class RawRequest:
+    """A request whose headers have been sent; the test decides what follows, and when."""
+
+    def __init__(self, server: Server, target: str, length: int, headers: dict[str, str] | None = None):
+        self.socket = socket.create_connection(("127.0.0.1", server.port), timeout=60)
+        fields = {"Host": "localhost", "Content-Length": length, **(headers or {})}
+        lines = [f"{target} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
+        self.send("\r\n".join(lines).encode())
+
+    def send(self, data: bytes) -> Self:
+        self.socket.sendall(data)
+        return self
+
+    def answer(self) -> tuple[int, dict]:
+        response = http.client.HTTPResponse(self.socket)
+        response.begin()
+        return response.status, json.loads(response.read())
+
+    def refusal(self) -> tuple[int, str]:
+        status, body = self.answer()
+        return status, body["error"]["code"]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.socket.close()
