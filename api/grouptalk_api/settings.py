@@ -1,12 +1,12 @@
 """Who may call the gateway, and from where."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PositiveInt, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
-from grouptalk.settings import EnvironmentSettings
+from grouptalk.logs import LogSettings
 
 
 def _split(value: Any) -> Any:
@@ -24,8 +24,8 @@ _Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 _Secrets = Annotated[tuple[SecretStr, ...], NoDecode, BeforeValidator(_split)]
 
 
-class GatewaySettings(EnvironmentSettings):
-    model_config = EnvironmentSettings.model_config | {"hide_input_in_errors": True}
+class GatewaySettings(LogSettings):
+    model_config = LogSettings.model_config | {"hide_input_in_errors": True}
 
     api_keys: _Secrets = ()
     admin_key: SecretStr | None = None
@@ -35,14 +35,8 @@ class GatewaySettings(EnvironmentSettings):
     cors_origins: _Words = ()
     loaded_models: PositiveInt = 4
     """How many model versions stay in memory, beside the default one."""
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("root_path")
     @classmethod
     def _one_leading_slash(cls, path: str) -> str:
         return f"/{path.strip('/')}".rstrip("/")
-
-    @field_validator("log_level", mode="before")
-    @classmethod
-    def _lower(cls, level: str) -> str:
-        return level.lower()

@@ -5,8 +5,22 @@ import logging
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import field_validator
+
+from grouptalk.settings import EnvironmentSettings
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class LogSettings(EnvironmentSettings):
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _lower(cls, level: str) -> str:
+        return level.lower()
 
 
 class JsonFormatter(logging.Formatter):
