@@ -179,7 +179,7 @@ def test_a_problem_holds_no_control_character(tmp_path):
 def test_rival_caption_columns_are_named_and_an_option_picks_one(files, tmp_path):
     write_files(tmp_path, files)
 
-    with pytest.raises(InvalidDataset, match="'title', 'description'.*--caption-column") as caught:
+    with pytest.raises(InvalidDataset, match=r"'title', 'description'.*--caption-column") as caught:
         read_dataset(tmp_path)
 
     assert (caught.value.code, caught.value.param) == ("ambiguous_caption_column", "caption_column")
@@ -188,7 +188,7 @@ def test_rival_caption_columns_are_named_and_an_option_picks_one(files, tmp_path
 
 
 def test_an_unknown_caption_column_lists_the_real_ones(tmp_path):
-    with pytest.raises(InvalidDataset, match="no column 'alt'.*'sku', 'image', 'title'"):
+    with pytest.raises(InvalidDataset, match=r"no column 'alt'.*'sku', 'image', 'title'"):
         read_dataset(write_files(tmp_path, SHOP), caption_column="alt")
 
 
