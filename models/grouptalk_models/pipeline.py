@@ -16,12 +16,11 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.manifest import TrainingEntry
 from grouptalk.datasets import Dataset, Example, check_trainable, hold_out
 from grouptalk.encoders import encoder_weights
-from grouptalk.errors import InvalidOptions
 from grouptalk.evaluation import describe_all, score_model
 from grouptalk.features import FeatureExtractor
 from grouptalk.inference.panel import Panel
 from grouptalk.settings import Settings
-from grouptalk.training import EncoderName, Progress, Sample, TrainingOptions, TrainingReport
+from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
 from grouptalk_models.export.bundle import read_bundle, write_bundle
 from grouptalk_models.finishing import finish_bundle
 from grouptalk_models.preparation import DEFAULT_DESCRIBERS, make_trainer, new_model, plan_run, successor
@@ -48,7 +47,7 @@ def train_model(
     on_progress: Callable[[Progress], None],
 ) -> TrainingReport:
     """Write the bundle `output`. Run again with the same `work_dir`, it goes on from its checkpoint."""
-    encoder = _encoder_for(options, base)
+    encoder = options.encoder_for(base.manifest.encoder.name if base else None)
     check_trainable(len(dataset.examples), from_scratch=base is None)
     device = prepare_device(settings)
     training, held_out = hold_out(dataset, options.seed)
@@ -126,19 +125,6 @@ def train_model(
             for index in range(0, len(held_out), math.ceil(len(held_out) / _SAMPLES))
         ],
     )
-
-
-def _encoder_for(options: TrainingOptions, base: Bundle | None) -> EncoderName:
-    encoder = base.manifest.encoder.name if base else options.encoder or "siglip2"
-    if options.encoder not in (None, encoder):
-        raise InvalidOptions(
-            f"The base model uses the encoder {encoder}. To use {options.encoder}, choose another base model "
-            "or train from scratch.",
-            param="encoder",
-        )
-    if options.finetune_encoder and encoder == "siglip2":
-        raise InvalidOptions("Only resnet50 and vgg16 can be fine-tuned.", param="finetune_encoder")
-    return encoder
 
 
 def _extract(

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from grouptalk.errors import InvalidOptions
 from grouptalk.options import MAX_DESCRIBERS
 
 EncoderName = Literal["siglip2", "resnet50", "vgg16"]
@@ -23,6 +24,19 @@ class TrainingOptions(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)
     finetune_encoder: bool = Field(False, description="Also train a CNN encoder. Slow without a GPU.")
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})*$", examples=["en"])
+
+    def encoder_for(self, base_encoder: EncoderName | None) -> EncoderName:
+        """The encoder that a run from such a base uses. Raises InvalidOptions if the options rule it out."""
+        encoder = base_encoder or self.encoder or "siglip2"
+        if self.encoder not in (None, encoder):
+            raise InvalidOptions(
+                f"The base model uses the encoder {encoder}. To use {self.encoder}, choose another base "
+                "model or train from scratch.",
+                param="encoder",
+            )
+        if self.finetune_encoder and encoder == "siglip2":
+            raise InvalidOptions("Only resnet50 and vgg16 can be fine-tuned.", param="finetune_encoder")
+        return encoder
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from fastapi.responses import HTMLResponse
 from sse_starlette import EventSourceResponse
 
 from grouptalk.bundles import Bundle
-from grouptalk.catalog import check_model_name
-from grouptalk.errors import InvalidDataset, InvalidOptions, NotFound, Unavailable
+from grouptalk.catalog import ResolvedModel, check_model_name
+from grouptalk.errors import InvalidDataset, NotFound, Unavailable
 from grouptalk.store.records import Job, JobEvent, JobRequest, Page
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
@@ -95,34 +95,27 @@ def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
         return earlier
     check_model_name(wanted.name)
     dataset = store.datasets.get(wanted.dataset)
-    base_model = _base_model(service, wanted)
+    base = _base_model(service, wanted)
+    wanted.encoder_for(Bundle.open(base.path).manifest.encoder.name if base else None)
     if dataset.error:
         raise InvalidDataset(f"The dataset is invalid. {dataset.error.message}", param="dataset")
     if dataset.status == "ready":
-        check_trainable(dataset.images, from_scratch=base_model is None)
+        check_trainable(dataset.images, from_scratch=base is None)
     if obstacle := dataset.cannot_train:
         raise InvalidDataset(obstacle.message, code=obstacle.code, param="dataset")
-    job = store.jobs.submit(wanted, base_model, key)
+    job = store.jobs.submit(wanted, f"{base.name}:{base.version}" if base else None, key)
     if dataset.status == "ready":  # else an idle worker finds the job once the check is over
         service.announce(job.id)
     return job
 
 
-def _base_model(service: Retraining, wanted: JobRequest) -> str | None:
+def _base_model(service: Retraining, wanted: JobRequest) -> ResolvedModel | None:
     if wanted.base_model is None and "base_model" in wanted.model_fields_set:
         return None
     try:
-        base = service.catalog.resolve(wanted.base_model)
+        return service.catalog.resolve(wanted.base_model)
     except NotFound as error:
         raise NotFound(error.message, code=error.code, param="base_model") from error
-    encoder = Bundle.open(base.path).manifest.encoder.name
-    if wanted.encoder not in (None, encoder):
-        raise InvalidOptions(
-            f"The base model {base.name} uses {encoder}, not {wanted.encoder}. Leave `encoder` out, choose "
-            "another `base_model`, or set that to null to train from scratch.",
-            param="encoder",
-        )
-    return f"{base.name}:{base.version}"
 
 
 async def _stream(service: Retraining, job_id: str, after: int) -> AsyncIterator[dict[str, str]]:
