@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,8 +24,10 @@ def compiled_graph(folder: Path, name: str, precision: str, find_weights: Callab
 
     def make(target: Path) -> None:
         weights = find_weights()
-        partial = target.with_name(f"{target.name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
+        for abandoned in target.parent.glob(f"{target.name}.*.partial"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        # A name of its own, since the child of a killed process may still be writing.
+        partial = target.with_name(f"{target.name}.{uuid.uuid4().hex}.partial")
         partial.mkdir()
         try:
             _build(name, precision, weights, partial)

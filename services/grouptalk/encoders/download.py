@@ -34,12 +34,13 @@ def download(file: HubFile, target: Path) -> None:
     if constants.is_offline_mode():
         raise DownloadFailed("HF_HUB_OFFLINE is set")
     partial = target.with_name(f"{target.name}.partial")
-    failures = 0
+    resumed, failures = partial.exists(), 0
     while True:
         had = _size(partial)
         try:
             _continue_download(file, partial)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        # The last two are how httpx refuses a proxy that it cannot use.
+        except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
             failures = 0 if _size(partial) > had else failures + 1
             if failures == _ATTEMPTS or not _may_pass(error):
                 raise DownloadFailed(_describe(error)) from error
@@ -49,8 +50,9 @@ def download(file: HubFile, target: Path) -> None:
             partial.replace(target)
             return
         partial.unlink()
-        if not had:  # otherwise the damage may lie in what an earlier run left
+        if not resumed:
             raise DownloadFailed("what arrived has the wrong hash")
+        resumed = False  # the damage may have lain in what an earlier run left
 
 
 def _continue_download(file: HubFile, partial: Path) -> None:

@@ -1,0 +1,1 @@
+"""How fast a request is, beside the bare encoder and a vision-language model."""
