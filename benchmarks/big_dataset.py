@@ -1,4 +1,4 @@
-"""Checks generated datasets of a quarter and all of the given size, in each layout, and prints time and memory.
+"""Checks generated datasets in each layout, at a quarter of the size and in full, for time and memory.
 
 Each check runs in a process of its own. The exit status is 1 if a count is wrong, if the time for an
 image more than doubles with the size, or if the memory passes 1 GiB.

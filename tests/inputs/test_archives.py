@@ -30,6 +30,9 @@ def tar_entry(name: str, kind: bytes, target: str = "") -> tarfile.TarInfo:
         pytest.param(zipped(FILES), id="zip"),
         pytest.param(zipped({name.replace("/", "\\"): v for name, v in FILES.items()}), id="powershell zip"),
         pytest.param(tarred({f"./{name}": value for name, value in FILES.items()}), id="tar"),
+        pytest.param(
+            tarred({f"PK/{name}": value for name, value in FILES.items()}), id="tar that starts like a zip"
+        ),
         *(pytest.param(tarred(FILES, compression), id=compression) for compression in ("gz", "bz2", "xz")),
     ],
 )

@@ -70,6 +70,15 @@ def test_a_bad_json_line_costs_only_itself(line, code, tmp_path):
     assert problems_of(dataset) == [(code, "m.jsonl", 2)]
 
 
+def test_a_first_record_without_its_caption_does_not_decide_the_caption_key(tmp_path):
+    records = [{"file_name": "good.jpg", "licence": "CC BY 4.0", **more} for more in ({}, {"text": "A dog"})]
+
+    dataset = read_dataset(write_files(tmp_path, {**GOOD, "m.jsonl": "\n".join(map(json.dumps, records))}))
+
+    assert captions_of(dataset) == {"good.jpg": ("A dog",)}
+    assert problems_of(dataset) == [("empty_caption", "m.jsonl", 1)]
+
+
 def test_coco_problems_have_lines_and_equal_references_are_kept(tmp_path):
     text = """{"images": [{"id": 1, "file_name": "good.jpg"}, {"id": 2, "file_name": "gone.jpg"}],
         "annotations": [{"image_id": 1, "caption": "A dog"}, {"image_id": 1, "caption": "A dog"},
@@ -89,6 +98,7 @@ def test_coco_problems_have_lines_and_equal_references_are_kept(tmp_path):
 
 def test_every_file_that_is_not_used_is_listed(tmp_path):
     files = {**GOOD, "good.txt": "A dog", "bare.jpg": PICTURE, "blank.jpg": PICTURE, "blank.txt": "\n"}
+    files |= {"credits.csv": "image,author\ngood.jpg,The museum", "notes.txt": "good.jpg was taken in May"}
     files |= {
         "lost.txt": "A cat",
         "clip.mp4": b"\0",
@@ -103,16 +113,17 @@ def test_every_file_that_is_not_used_is_listed(tmp_path):
         ("missing_image", "lost.txt", None),
         ("no_caption", "bare.jpg", None),
         ("unused_file", "clip.mp4", None),
+        ("unused_file", "credits.csv", None),
+        ("unused_file", "notes.txt", None),
         ("unused_file", "run.json", None),
     ]
 
 
-def test_a_url_in_the_first_row_is_not_taken_for_a_header(tmp_path):
-    dataset = read_dataset(
-        write_files(tmp_path, {**GOOD, "c.csv": "https://localhost/a,A cat\ngood.jpg,A dog"})
-    )
+@pytest.mark.parametrize(("image", "code"), [("https://localhost/a", "image_url"), ("", "missing_image")])
+def test_a_bad_first_row_is_not_taken_for_a_header(image, code, tmp_path):
+    dataset = read_dataset(write_files(tmp_path, {**GOOD, "c.csv": f"{image},A cat\ngood.jpg,A dog"}))
 
-    assert problems_of(dataset) == [("image_url", "c.csv", 1)]
+    assert problems_of(dataset) == [(code, "c.csv", 1)]
 
 
 @pytest.mark.parametrize(
@@ -199,6 +210,8 @@ def test_an_unknown_caption_column_lists_the_real_ones(tmp_path):
         (GOOD, "but no captions.*photo.txt"),
         ({**GOOD, "captions.xlsx": b"PK\3\4"}, "captions.xlsx.*Save the sheet as CSV"),
         ({"train.parquet": b"PAR1"}, "metadata.jsonl"),
+        ({**GOOD, "c.csv": "good.jpg,A dog on a lawn,pets"}, "could be the caption: 2, 3"),
+        ({**GOOD, "m.jsonl": '{"image": "good.jpg", "licence": "CC BY 4.0"}'}, "'licence'.*--caption-column"),
         ({**GOOD, "c.csv": ""}, "c.csv.*empty"),
         ({**GOOD, "c.csv": "image,split\ngood.jpg,train"}, "no column of captions"),
         ({**GOOD, "c.json": "{'good.jpg': 'A dog'}"}, "c.json.*JSON is broken"),

@@ -44,6 +44,10 @@ TABLES = {
     "title and blank rows": "Our photos, 2024\nSource,https://localhost/\n,\n\n"
     + CSV.replace("\nb", "\n,\n\nb"),
     "title, no header": "Our photos\n\n" + rows("{image}\t{caption}"),
+    "title like a header": "Photos and captions, 2024\n" + rows("{image},{caption}", quote=True),
+    "no header, split": rows("{image},{caption},train", quote=True),
+    "unnamed notes": "image,caption,\n" + rows("{image},{caption},check", quote=True),
+    "rows quoted whole": "".join('"' + line.replace('"', '""') + '"\n' for line in CSV.splitlines()),
     "spare columns": "image,caption,,\n" + rows("{image},{caption},,", quote=True),
     "pandas index": ",caption,price,image\n" + rows("{n},{caption},9.5,{image}", quote=True),
     "caption beats title": "title,caption_length,image,caption\n"

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from grouptalk.datasets.dataset import Example, Split
@@ -64,6 +65,11 @@ class Collector:
                 self._add_caption(entry, caption, file, row)
             except InvalidDataset as error:
                 file.report(error.code, row.line, f"The caption of {quoted(row.image)} {error.message}")
+
+    def has_captions(self, file: CaptionFile, row: Row) -> bool:
+        with suppress(InvalidDataset, KeyError):
+            return bool(self.entries[self._find(file, row)].captions)
+        return False
 
     def examples(self, images: list[str]) -> list[Example]:
         entries = [self.entries[image] for image in images]

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from grouptalk.datasets.files import is_url
 from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
+from grouptalk.datasets.splits import split_named
 from grouptalk.errors import InvalidDataset
 from grouptalk.problems import quoted
 
@@ -24,6 +25,7 @@ _CAPTION_RANKS = (
     re.compile(r"(?:text|sentence)s?"),
     re.compile(r".*description|desc|title|comments?|alt|alttext|prompt|raw"),
 )
+_HOW_TO_PICK = "Pick one with --caption-column, or with `caption_column` over HTTP."
 _SERIAL = re.compile(r"[ _.#-]*\d+$|[ _-][a-z]$")
 
 
@@ -77,21 +79,29 @@ def choose_columns(
 ) -> Columns | None:
     """Judge by the names (empty without a header) and some rows. None if no column has images."""
     values = [[row[at] for row in sample if at < len(row) and row[at]] for at in range(len(names))]
-    likeness = [
-        (sum(map(file.image_likeness, cells)) + is_image_name(name) * (len(cells) / 2 + 0.5))
-        * (not is_caption_name(name) or is_image_name(name))
-        for name, cells in zip(names, values, strict=True)
-    ]
+    likeness = [_image_likeness(file, name, cells) for name, cells in zip(names, values, strict=True)]
     if not any(likeness):
         return None
     image = likeness.index(max(likeness))
     roles = {role: _find(pattern, names) for role, pattern in {**_ROLES, "number": _CAPTION_NUMBER}.items()}
+    if not any(names):
+        splits = (
+            at for at, cells in enumerate(values) if len(names) > 2 and cells and all(map(split_named, cells))
+        )
+        roles["split"] = next(splits, None)
     free = [at for at in range(len(names)) if at != image and at not in roles.values()]
     if captions is None and file.caption_column:
         captions = _requested(file.caption_column, names)
     elif captions is None:
         captions = _guess_captions(file, names, values, free)
     return Columns(image, tuple(captions), **roles)
+
+
+def _image_likeness(file: CaptionFile, name: str, cells: list[str]) -> float:
+    scores = list(map(file.image_likeness, cells))
+    if is_image_name(name):
+        return sum(scores) + len(cells) / 2 + 0.5
+    return sum(score for score in scores if score >= 3 or not is_caption_name(name))  # `dog` for `dog.jpg`
 
 
 def _find(pattern: re.Pattern[str], names: Sequence[str]) -> int | None:
@@ -119,7 +129,9 @@ def _guess_captions(
     worded = [at for at in free if _share(values[at], lambda cell: _is_wording(file, cell)) > 0.5]
     prose = [at for at in worded if _share(values[at], lambda cell: cell.count(" ") >= 2) >= 0.5]
     if not any(names):
-        return prose or worded or free[:1] * (len(names) == 2)
+        if len({any(" " in cell for cell in values[at]) for at in worded}) > 1:  # sentences beside labels
+            raise _rivals(names, worded)
+        return worded or free[:1] * (len(names) == 2)
     ranks = [[at for at in free if rank.fullmatch(_family(names[at]))] for rank in _CAPTION_RANKS]
     # `caption_length` and `caption_source` say something about a caption, and are none.
     ranks[0] = [at for at in ranks[0] if _family(names[at]) in ("caption", "captions") or at in prose] or [
@@ -128,12 +140,18 @@ def _guess_captions(
     ranks[-1] = sorted({*ranks[-1], *prose})
     candidates = next(filter(None, [*ranks, worded]), [])
     if len({_family(names[at]) for at in candidates} - {""}) > 1:
-        raise UnclearColumns(
-            f"Several columns could be the caption: {_listed(names, candidates)}. "
-            "Pick one with --caption-column, or with `caption_column` over HTTP.",
-            param="caption_column",
-        )
+        raise _rivals(names, candidates)
     return candidates
+
+
+def _rivals(names: Sequence[str], positions: list[int]) -> UnclearColumns:
+    message = f"Several columns could be the caption: {_listed(names, positions)}. {_HOW_TO_PICK}"
+    return UnclearColumns(message, param="caption_column")
+
+
+def no_caption_key(keys: Sequence[str]) -> UnclearColumns:
+    message = f"No key is named like a caption: {_listed(keys, range(len(keys)))}. {_HOW_TO_PICK}"
+    return UnclearColumns(message, code="unknown_caption_column", param="caption_column")
 
 
 def _is_wording(file: CaptionFile, cell: str) -> bool:

@@ -58,6 +58,9 @@ def _quoted_record(number: int, line: str, ahead: deque[tuple[int, str]], delimi
             continue
         for _ in range(reader.line_num - 1):
             ahead.popleft()
+        if len(cells) == 1 and delimiter in cells[0] and "\n" not in cells[0]:
+            # Excel quotes each whole row of a file whose delimiter it did not expect.
+            cells = next(csv.reader(cells, delimiter=delimiter, skipinitialspace=True))
         return Record(number, [cell.strip() for cell in cells], None)
     # The quotes are the writer's own, as in: "Stop" painted on a road.
     return Record(number, [unquote_cell(cell) for cell in line.split(delimiter)], line)

@@ -2,13 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from grouptalk.datasets.columns import Columns, choose_columns
+from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, no_caption_key
 from grouptalk.datasets.files import suffix_of
 from grouptalk.datasets.json_stream import Item, stream_items, too_deep
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
@@ -20,6 +19,7 @@ _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
 _TEXT_KEYS = ("raw", "caption", "text")
 _MAX_KEYS = 500
 _MAX_KEY_SETS = 256
+_MAX_WAITING = 1000
 
 
 def read_json(file: CaptionFile) -> Iterator[Row]:
@@ -30,7 +30,11 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
     for line, key, value in _items(file):
         if key == "images" and isinstance(value, dict):
             yield from coco.image(line, value)
-        elif key == "annotations" and isinstance(value, dict) and "image_id" in value:
+        elif (
+            key == "annotations"
+            and isinstance(value, dict)
+            and ("image_id" in value or file.layout == "coco")
+        ):
             if "caption" not in value and ("bbox" in value or "category_id" in value):
                 return  # boxes and masks
             yield from coco.annotation(line, value)
@@ -38,20 +42,17 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
             fields = value if isinstance(value, dict) else {"caption": value}
             yield from records.rows(line, {**fields, "image": key})
         elif isinstance(value, dict) and key not in _NOT_CAPTIONS:
+            file.is_doubtful = key is None and value.keys() == {
+                "image_id",
+                "caption",
+            }  # COCO's results format
             yield from records.rows(line, value)
         elif key is None and isinstance(value, list) and len(value) > 1:
             yield from records.rows(line, {"image": value[0], "caption": value[1:]})
         elif key is None:
             records.skip(line)
     yield from coco.finish()
-
-
-def holds_results(file: CaptionFile) -> bool:
-    """A model's output in COCO's results format, which looks much like captions."""
-    with suppress(BrokenFile):
-        for _, key, value in islice(stream_items(file.text.pieces(_PIECE_CHARS), file.limits), 1):
-            return key is None and isinstance(value, dict) and value.keys() == {"image_id", "caption"}
-    return False
+    records.finish()
 
 
 def read_json_sidecar(file: CaptionFile, image: str) -> Iterator[Row]:
@@ -130,8 +131,9 @@ class _Records:
         self._file = file
         self._columns: dict[tuple[str, ...], Columns] = {}
         self._caption_keys: list[str] = []  # those of the first record that had any
-        self._found = False
-        self._skipped: list[int] = []
+        # Faults wait until the file turns out to hold captions.
+        self._without_image: list[int] = []
+        self._without_caption: list[tuple[tuple[str, ...], Row]] = []
 
     def rows(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
         keys = tuple(islice(record, _MAX_KEYS))
@@ -141,36 +143,46 @@ class _Records:
         if columns is None:
             self.skip(line)
             return
-        if not self._found:
-            self._found = True
-            for skipped in self._skipped:
-                self.skip(skipped)
         captions = [text for at in columns.captions if any(texts[at]) for text in texts[at]]
-        is_label = (
-            not columns.captions and not self._caption_keys and (columns.split, columns.group) != (None, None)
-        )
-        row = columns.row(line, cells, captions or [""] * (not is_label))
-        # Equal captions in one list were written by different people.
-        yield replace(row, numbered=True) if len(captions) > len(columns.captions) else row
+        row = columns.row(line, cells, captions or [""])
+        row.numbered |= len(captions) > len(columns.captions)  # equal captions in a list are several people's
+        if self._caption_keys:
+            while self._without_image:
+                self.skip(self._without_image.pop(0))
+            while self._without_caption:
+                yield self._without_caption.pop(0)[1]
+            yield row
+        elif row.split or row.group:
+            yield replace(row, captions=())
+        else:
+            self._without_caption.append((keys, row))
+            if len(self._without_caption) > _MAX_WAITING:
+                self.finish()
 
     def skip(self, line: int) -> None:
-        """Only a file that turns out to hold captions has its other records listed."""
-        if self._found:
+        if self._caption_keys:
             self._file.report("malformed_row", line, "The record names no image. Give it a `file_name`.")
-        elif len(self._skipped) < _MAX_KEY_SETS:
-            self._skipped.append(line)
+        elif len(self._without_image) < _MAX_WAITING:
+            self._without_image.append(line)
+
+    def finish(self) -> None:
+        if self._without_caption:
+            raise no_caption_key(self._without_caption[0][0])
 
     def _choose(self, keys: tuple[str, ...], cells: list[str]) -> Columns | None:
-        if not self._caption_keys:
-            columns = choose_columns(self._file, keys, [cells])
-            self._caption_keys = [keys[at] for at in columns.captions] if columns else []
-        else:
-            # A record that lacks its caption must not have its title or licence taken for one.
+        # One record is too little to guess from, and one that lacks its caption must not have its title
+        # or licence taken for one.
+        if self._caption_keys:
             usual = self._caption_keys + (
                 [] if self._file.caption_column else ["caption", "captions", "text"]
             )
-            captions = [at for at, key in enumerate(keys) if key in usual]
-            columns = choose_columns(self._file, keys, [cells], captions)
+            columns = choose_columns(
+                self._file, keys, [cells], [at for at, key in enumerate(keys) if key in usual]
+            )
+        else:
+            is_named = self._file.caption_column or any(map(is_caption_name, keys))
+            columns = choose_columns(self._file, keys, [cells], None if is_named else [])
+            self._caption_keys = [keys[at] for at in columns.captions] if columns else []
         if columns and self._caption_keys and len(self._columns) < _MAX_KEY_SETS:
             self._columns[keys] = columns
         return columns
@@ -198,12 +210,15 @@ class _Coco:
             yield from self._records.rows(line, record)
         else:
             check_caption_count(len(self._images) + 1, self._file.limits)
-            self._images[_text(record["id"])] = (name, split, group)
+            image_id = _text(record["id"])
+            if self._images.setdefault(image_id, (name, split, group))[0] != name:
+                message = f"Another image has the id {quoted(image_id)} already. Give {quoted(name)} its own."
+                self._file.report("malformed_row", line, message)
 
     def annotation(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
         self._file.layout = "coco"
         text = record.get(self._file.caption_column or "caption", record.get("caption", record.get("text")))
-        annotation = (line, _text(record["image_id"]), _texts(text))
+        annotation = (line, _text(record.get("image_id")), _texts(text))
         if self._images:
             yield from self._joined(*annotation)
         else:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from grouptalk.datasets.collect import Collector
 from grouptalk.datasets.columns import UnclearColumns
 from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
-from grouptalk.datasets.json_files import holds_results, read_json, read_json_sidecar
+from grouptalk.datasets.json_files import read_json, read_json_sidecar
 from grouptalk.datasets.rows import CaptionFile, Row
 from grouptalk.datasets.splits import split_of_caption_file
 from grouptalk.datasets.tables import read_table
@@ -40,6 +40,9 @@ _NO_CAPTIONS = re.compile(
 )
 _CAPTION_FOLDER = re.compile(r"(?:^|/)(?:caption|te?xt|label|annotation|description)s?/", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*\{|[\[{]\s*$)')
+_NOT_CAPTIONS = (
+    "Its text does not look like captions, and its images have some. If it is, make it a `caption` column."
+)
 _HOW_TO_CAPTION = (
     "Put a photo.txt beside each photo.jpg, or add a CSV file with the columns `image` and `caption`."
 )
@@ -59,6 +62,7 @@ class LayoutReader:
         self._caption_column = caption_column
         self._unclear: UnclearColumns | None = None
         self._with_sidecar: set[str] = set()
+        self._doubtful: list[str] | None = []  # files to read last; None once their turn has come
 
     def read(self) -> None:
         """Raises InvalidDataset when no file holds captions."""
@@ -66,23 +70,16 @@ class LayoutReader:
         # What a file is depends on the others: beside a text sidecar, JSON is only metadata, and among
         # sidecars, a text file without an image has lost it.
         names.sort(key=lambda name: (_kind(name) in _JSON, not self._owners(name)))
-        results = []
         for name in names:
-            file = CaptionFile(name, self._files, self._problems, self._limits, self._caption_column)
-            if _kind(name) == ".json" and not self._owners(name) and holds_results(file):
-                results.append(file)
-            else:
-                self._read_guarded(file)
-        has_captions = bool(self.collector.layouts)
-        for file in results:
-            if has_captions:
-                self.unused[file.name] = "It looks like a model's results, so it was not read as captions."
-            else:
-                self._read_guarded(file)
+            self._read_guarded(name)
+        doubtful, self._doubtful = self._doubtful or [], None
+        for name in doubtful:
+            self._read_guarded(name)
         if not self.collector.layouts:
             raise self._unclear or self._no_captions()
 
-    def _read_guarded(self, file: CaptionFile) -> None:
+    def _read_guarded(self, name: str) -> None:
+        file = CaptionFile(name, self._files, self._problems, self._limits, self._caption_column)
         used = False
         try:
             used = self._read_file(file)
@@ -98,7 +95,7 @@ class LayoutReader:
         if not used and not file.has_problems:
             remedies = (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes)
             self.unused[file.name] = next(remedies, "It is no image, and pairs no image with a caption.")
-        elif encoding := file.text.guessed_encoding:
+        elif (encoding := file.text.guessed_encoding) and not (file.is_doubtful and self._doubtful):
             message = f"The file is not UTF-8, and was read as {encoding}. Save it as UTF-8 to be sure."
             file.report("guessed_encoding", None, message)
 
@@ -126,10 +123,22 @@ class LayoutReader:
     def _add(self, file: CaptionFile, rows: Iterator[Row], image: str | None = None) -> bool:
         used = False
         for row in rows:
+            if not used and file.is_doubtful and row.captions and self._sets_aside(file, row):
+                return True
             if row.captions or row.split or row.group:
                 self.collector.add(file, row, image)
                 used = True
         return used
+
+    def _sets_aside(self, file: CaptionFile, first: Row) -> bool:
+        """Credits, notes and a model's results look like captions, but are of images that have some."""
+        if self._doubtful is not None:
+            self._doubtful.append(file.name)
+            return True
+        if self.collector.has_captions(file, first):
+            self.unused[file.name] = _NOT_CAPTIONS
+            return True
+        return False
 
     def _owners(self, sidecar: str) -> list[str]:
         """The images beside it, or for `captions/photo.txt` the one in a folder such as `images`."""

@@ -36,6 +36,7 @@ class CaptionFile:
         self.limits = limits
         self.caption_column = caption_column
         self.layout = "table"  # a reader that finds out more says so here
+        self.is_doubtful = False  # its text may be something else than captions: credits, notes, results
         self.has_problems = False
         self._files = files
         self._problems = problems

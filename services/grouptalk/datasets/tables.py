@@ -49,6 +49,11 @@ def read_table(file: CaptionFile) -> Iterator[Row]:
         return
     if shape.body and (columns.number is not None or any(map(CAPTION_NUMBER.search, cells[0][:1]))):
         file.layout = "flickr"
+    file.is_doubtful = shape.delimiter == SPACE or bool(
+        shape.header
+        and not file.caption_column
+        and not any(is_caption_name(names[at]) for at in columns.captions)
+    )
     start = shape.header.line + 1 if shape.header else shape.body[0].line
     for record in split_records(chain(head, lines), shape.delimiter):
         if record.line >= start and (row := _row(file, record, shape, columns, len(names))):
@@ -60,15 +65,24 @@ def _find_shape(file: CaptionFile, sample: list[tuple[int, str]], delimiter: str
     likeness = [max(map(file.image_likeness, record.cells[:_MAX_COLUMNS])) for record in records]
     evidence = sum(likeness)
     first_file = next((at for at, like in enumerate(likeness) if like >= 3), len(records))
-    for at, record in enumerate(records[:first_file]):
-        if _is_usual_header(record):
-            return _Shape(delimiter, record, records[at + 1 :], evidence + 8)
+    if headers := [at for at in range(first_file) if _is_usual_header(records[at])]:
+        at = max(headers, key=lambda at: sum(map(bool, records[at].cells)))
+        return _Shape(delimiter, records[at], records[at + 1 :], evidence + 8)
     if not evidence:
         return None
-    # A header in other words is the row just above the first image; a title has fewer cells.
     first = next(at for at, like in enumerate(likeness) if like)
-    header = records[first - 1] if first and sum(map(bool, records[first - 1].cells)) > 1 else None
-    return _Shape(delimiter, header, records[first:], evidence)
+    if first and _could_head(records[first - 1], records[first], delimiter):
+        return _Shape(delimiter, records[first - 1], records[first:], evidence)
+    while first and not records[first - 1].cells[0]:  # a row that lacks its image, where a title would stand
+        first -= 1
+    return _Shape(delimiter, None, records[first:], evidence)
+
+
+def _could_head(record: Record, first_row: Record, delimiter: str) -> bool:
+    """A header in words of its own has a name for each column, which a title has not."""
+    names = [cell for cell in record.cells if any(map(str.isalpha, cell))]
+    width = len(_headerless_cells(first_row, delimiter))
+    return len(names) >= max(2, width - (not record.cells[0]))
 
 
 def _is_usual_header(record: Record) -> bool:
@@ -99,15 +113,17 @@ def _row(file: CaptionFile, record: Record, shape: _Shape, columns: Columns, wid
         _without_trailing_blanks(record.cells) if shape.header else _headerless_cells(record, shape.delimiter)
     )
     wanted = columns.captions
-    if len(cells) > width and not shape.header and not file.caption_column:
-        wanted += tuple(range(width, len(cells)))
-    elif len(cells) > width and record.unquoted is not None and wanted == (width - 1,):
+    if not shape.header:
+        wanted += () if file.caption_column else tuple(range(width, len(cells)))
+    elif len(cells) > len(shape.header.cells):
+        if record.unquoted is None or wanted != (width - 1,):
+            message = (
+                f"The row has {len(cells)} cells, and the header {width}. Put quotes around the caption."
+            )
+            file.report("malformed_row", record.line, message)
+            return None
         last = record.unquoted.split(shape.delimiter, width - 1)[-1]  # the delimiter is part of the caption
         cells = [*cells[: width - 1], unquote_cell(last.rstrip(f" {shape.delimiter}"))]
-    elif len(cells) > width and shape.header and len(cells) > len(shape.header.cells):
-        message = f"The row has {len(cells)} cells, and the header {width}. Put quotes around the caption."
-        file.report("malformed_row", record.line, message)
-        return None
     elif columns.number == len(cells) - 1 == width - 2 and (match := _NUMBER_THEN_TEXT.fullmatch(cells[-1])):
         cells = [*cells[:-1], *match.groups()]  # one row of Flickr30k's results.csv lacks its second pipe
     captions = [
