@@ -153,7 +153,7 @@ def main() -> None:
         "--score-on",
         choices=["test", "train"],
         default="test",
-        help="train scores on its photos that were not uploaded, for tuning; lower --per-subject to leave some",
+        help="train uses its photos that were not uploaded, for tuning; lower --per-subject to leave some",
     )
     parser.add_argument("--others", type=int, help="the most photos of absent subjects to score on")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of photos and captions")

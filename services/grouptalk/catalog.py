@@ -53,10 +53,11 @@ def check_model_name(name: str) -> None:
 class ModelCatalog:
     """Thread-safe. Shipped models need no database, and trained ones outlast its absence."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: "Store | None" = None) -> None:
+        """Without `store`, one is opened when a trained model is first asked for."""
         self._settings = settings
         self._lock = threading.Lock()
-        self._store: Store | None = None
+        self._store = store
         self._rest_until = 0.0
 
     def resolve(self, ref: str | None = None) -> ResolvedModel:

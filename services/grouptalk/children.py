@@ -5,7 +5,6 @@ is gone. It answers in lines of JSON on what was its standard output.
 """
 
 import json
-import logging
 import os
 import queue
 import signal
@@ -20,6 +19,7 @@ from pydantic import BaseModel
 
 from grouptalk import errors
 from grouptalk.errors import GroupTalkError
+from grouptalk.logs import configure_logging
 from grouptalk.problems import storable
 from grouptalk.settings import Settings
 
@@ -103,7 +103,7 @@ def serve_parent(order_type: type[Order], work: Callable[[Order, Send], None]) -
     # Ctrl-C and a service manager's stop reach the whole group; what they mean is for the parent to decide.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    logging.basicConfig(level=logging.WARNING)
+    configure_logging("warning")
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # so that no library's print lands in the channel
 

@@ -145,8 +145,11 @@ def test_jobs_outlive_a_redis_that_comes_back_empty(client, dataset, worker, gat
         with redis.stopped():
             assert caption_with(client, "fast").status_code == 200
         assert broker.llen(QUEUE) == 0
+        assert client.get(f"/jobs/{running}").json()["status"] == "running"
+        client.post(f"/jobs/{running}/cancel")
+        gate.held_in("features")
         gate.open("features")
-        assert [ended_once(client, job, "succeeded")["attempts"] for job in (running, queued)] == [1, 1]
+        assert ended_once(client, queued, "succeeded")["attempts"] == 1
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])

@@ -1,5 +1,7 @@
 import io
+import resource
 import shutil
+import sys
 import tarfile
 
 import psutil
@@ -128,6 +130,19 @@ def test_a_dataset_is_deleted_with_its_files_once_no_job_needs_it(gateway):
     assert client.post(f"/datasets/{dataset}/files", content=zipped({"a.txt": b"a"})).status_code == 404
     assert not (gateway.home / "datasets" / dataset).exists()
     assert client.get(f"/jobs/{job}").json()["status"] == "cancelled"
+
+
+def test_an_upload_is_refused_past_the_size_limit_and_on_a_full_disk():
+    archive = zipped(sidecar_files(1) | {"README": bytes(5_000_000)})
+    with running_server(ready=False, default_model="fast", max_archive_bytes=len(archive)) as server:
+        client = server.client
+        assert client.post("/datasets", params={"wait": 0}, content=archive).status_code == 201
+        assert client.post("/datasets", content=iter([archive, b"\0"])).status_code == 413
+        if sys.platform == "linux":  # only it can limit a running process
+            psutil.Process(server.process.pid).rlimit(resource.RLIMIT_FSIZE, (4_000_000, 4_000_000))
+            refusal = client.post("/datasets", files={"file": archive})
+            assert (refusal.status_code, refusal.json()["error"]["code"]) == (503, "out_of_space")
+        assert len(client.get("/datasets").json()["items"]) == 1
 
 
 def test_a_check_that_a_killed_gateway_began_is_finished_by_the_next(tmp_path):

@@ -6,7 +6,7 @@ import signal
 import sys
 
 from grouptalk.children import when_parent_is_gone
-from grouptalk.errors import GroupTalkError
+from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.settings import Settings
 from grouptalk_workers import run_worker
 from grouptalk_workers.embedded import CANNOT_WORK
@@ -17,4 +17,4 @@ try:
     run_worker(Settings())
 except GroupTalkError as error:
     logging.getLogger("grouptalk_workers").warning("Jobs will wait: %s", error.message)
-    sys.exit(CANNOT_WORK)
+    sys.exit(CANNOT_WORK if isinstance(error, MissingExtra) else 1)

@@ -71,7 +71,8 @@ class Supervisor:
     def _train(self) -> training.Outcome | None:
         """None when the worker is asked to stop."""
         attempt, store = self._attempt, self._store
-        base = ModelCatalog(store.settings).resolve(attempt.base_model).path if attempt.base_model else None
+        catalog = ModelCatalog(store.settings, store)
+        base = catalog.resolve(attempt.base_model).path if attempt.base_model else None
         with explained_disk_errors():
             _take_over_checkpoint(self._folder, attempt.number)
         order = training.Order(

@@ -10,12 +10,13 @@ from contextlib import suppress
 
 from celery import Celery
 from celery.worker import state as celery_state
-from grouptalk.logs import configure_logging
 
 from grouptalk.errors import GroupTalkError, MissingExtra, Unavailable
+from grouptalk.logs import LogSettings, configure_logging
 from grouptalk.settings import Settings
 from grouptalk.store import Store
 from grouptalk.store.broker import TASK, Broker
+from grouptalk.store.home import explained_disk_errors
 from grouptalk.store.jobs import NEEDS_TORCH, has_torch
 from grouptalk.store.rows import new_id
 from grouptalk.store.upkeep import Upkeep
@@ -28,7 +29,7 @@ _SECONDS_TO_STOP = 20
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
-        configure_logging("info")
+        configure_logging(LogSettings().log_level)
         if not has_torch():
             raise MissingExtra(NEEDS_TORCH)
         self._id = f"{socket.gethostname()}-{new_id()}"
@@ -36,6 +37,7 @@ class Worker:
         self._upkeep = Upkeep(self._store)
         self._stopping = threading.Event()
         self._busy = threading.Lock()
+        self._announce_at = 0.0
         self._celery = Celery("grouptalk")
         self._broker = Broker(self._celery, self._store)
 
@@ -46,8 +48,9 @@ class Worker:
     def run(self) -> None:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: self._stop_soon())
-        self._store.home.root.mkdir(parents=True, exist_ok=True)
-        self._broker.prepare()
+        with explained_disk_errors():
+            self._store.home.root.mkdir(parents=True, exist_ok=True)
+            self._broker.prepare()
         # Threads, because the prefork pool's processes may have no children and break CUDA.
         controller = self._celery.WorkController(
             hostname=self._id,
@@ -91,7 +94,9 @@ class Worker:
 
     def _keep_house(self) -> None:
         try:
-            self._store.attempts.announce_worker(self._id)
+            if time.monotonic() >= self._announce_at:
+                self._store.attempts.announce_worker(self._id)
+                self._announce_at = time.monotonic() + self._store.retraining.job_lease_seconds / 3
             self._upkeep.run()
             # Only an idle worker sends again, so that messages do not pile up behind a long job.
             if not self._busy.locked() and (job_id := self._store.attempts.next_unsent()):

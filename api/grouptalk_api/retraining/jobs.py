@@ -21,6 +21,12 @@ from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service,
 router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=[Depends(require_admin)])
 
 _POLL_SECONDS = 0.4
+_EVENT_DATA = {
+    "type": "string",
+    "contentMediaType": "application/json",
+    "contentSchema": inline_schema(JobEvent),
+}
+_EVENT = {"type": "object", "properties": {"id": {"type": "string"}, "data": _EVENT_DATA}}
 
 IdempotencyKey = Annotated[
     str | None, Header(max_length=500, description="The same request with the same key gives the same job.")
@@ -52,7 +58,7 @@ async def get_job(id: str, service: Service) -> Job:
     responses={
         200: {
             "description": "Each event has a number as its `id`, and this JSON as its `data`.",
-            "content": {"text/event-stream": {"schema": inline_schema(JobEvent)}},
+            "content": {"text/event-stream": {"schema": _EVENT}},
         },
         204: {"description": "The job is over, and `Last-Event-ID` names its last event."},
     },

@@ -33,7 +33,7 @@ _CHECKS_AT_ONCE = 2  # so that a small dataset does not wait behind a large one
 class Retraining:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.catalog = ModelCatalog(store.settings)
+        self.catalog = ModelCatalog(store.settings, store)
         self.stopping = threading.Event()
         self.check_due = threading.Event()
         self._sending = threading.Lock()

@@ -46,13 +46,15 @@ class Findings(_Record):
     )
 
 
-class DatasetInfo(Findings):
-    """While it is `checking`, the counts and problems are those of the check before."""
-
+class _DatasetHeading(_Record):
     id: str
     status: Literal["checking", "ready", "invalid"]
     caption_column: str | None
     created_at: datetime
+
+
+class DatasetInfo(Findings, _DatasetHeading):  # the last base's fields come first
+    """While it is `checking`, the counts and problems are those of the check before."""
 
 
 class JobRequest(TrainingOptions):

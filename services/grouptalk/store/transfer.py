@@ -8,7 +8,7 @@ from grouptalk.archives import unpack_archive
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.bundle import MANIFEST
 from grouptalk.children import Child, ChildCrashed
-from grouptalk.errors import InvalidBundle
+from grouptalk.errors import InvalidBundle, UnsupportedFormat
 from grouptalk.limits import Limits
 from grouptalk.settings import Settings
 from grouptalk.store import check_bundle
@@ -24,7 +24,13 @@ def pack_bundle(bundle: Bundle, file: IO[bytes]) -> None:
 
 def unpack_bundle(archive: Path, target: Path, settings: Settings, limits: Limits) -> Path:
     """The bundle's folder below `target`, once another process has verified it and captioned with it."""
-    if skipped := unpack_archive(archive, target, limits=limits):
+    try:
+        skipped = unpack_archive(archive, target, limits=limits)
+    except UnsupportedFormat as error:  # whose message asks for images and captions
+        raise UnsupportedFormat(
+            "This is no zip or tar of a bundle. Send a downloaded model as it is."
+        ) from error
+    if skipped:
         raise InvalidBundle(
             f"A bundle holds only plain files, each once. {skipped[0].file}: {skipped[0].message}"
         )
