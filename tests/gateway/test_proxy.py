@@ -1,22 +1,19 @@
 """Behind real nginx, with the configuration that the manual gives."""
 
-import io
 import json
 import re
 import subprocess
-import zipfile
 from pathlib import Path
 from urllib.parse import urljoin
 
 import httpx
 import pytest
 from fastapi.testclient import TestClient
-from PIL import Image
 
 from grouptalk_api.app import create_app
 from tests.support.server import free_port, running_server, wait_for
 from tests.support.services import find_program
-from tests.support.wire import bearer, refusal
+from tests.support.wire import bearer, queue_a_job, refusal
 
 MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
 CONFIGURATION = """
@@ -100,16 +97,7 @@ def test_retraining_needs_the_admin_key_even_when_nginx_adds_no_header(proxy, pr
 
 
 def test_job_events_arrive_as_they_happen(proxy, admin):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as files:
-        for index in range(24):
-            with files.open(f"{index}.png", "w") as file:
-                Image.effect_noise((32, 32), 40 + index).save(file, "PNG")
-            files.writestr(f"{index}.txt", "Some grey noise.")
-    dataset = proxy.post("/captions/datasets", content=archive.getvalue(), headers=admin).raise_for_status()
-    wanted = {"dataset": dataset.json()["id"], "name": "noise"}
-    job = proxy.post("/captions/jobs", json=wanted, headers=admin).raise_for_status().json()["id"]
-
+    job = queue_a_job(proxy, "/captions", admin)
     with proxy.stream("GET", f"/captions/jobs/{job}/events", headers=admin) as stream:
         statuses = (
             json.loads(line[5:])["status"] for line in stream.iter_lines() if line.startswith("data:")

@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+import schemathesis
 
 from tests.support.server import running_server
+from tests.support.wire import queue_a_job
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +48,13 @@ def test_generated_requests_get_no_server_error_and_answers_match_the_spec(tmp_p
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr
         assert '"level": "error"' not in server.log()
+
+
+def test_a_jobs_events_and_errors_match_the_spec(server):
+    job = queue_a_job(server.client)
+    server.client.post(f"/jobs/{job}/cancel").raise_for_status()
+    schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
+    checks = [schemathesis.checks.content_type_conformance, schemathesis.checks.response_schema_conformance]
+    for path, job_id, status in (("/jobs/{id}/events", job, 200), ("/jobs/{id}/report", "none", 404)):
+        case = schema[path]["GET"].Case(path_parameters={"id": job_id})
+        assert case.call_and_validate(checks=checks).status_code == status

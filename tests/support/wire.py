@@ -2,10 +2,14 @@
 
 import base64
 import http.client
+import io
 import json
 import socket
+import zipfile
 from typing import Self
 
+import httpx
+from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.server import Server
@@ -59,3 +63,18 @@ class RawRequest:
 
     def __exit__(self, *_: object) -> None:
         self.socket.close()
+
+
+def queue_a_job(client: httpx.Client, prefix: str = "", headers: dict[str, str] | None = None) -> str:
+    """Upload a tiny dataset and submit a job on it. Returns the job's id."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        for index in range(24):
+            with files.open(f"{index}.png", "w") as file:
+                Image.effect_noise((32, 32), 40 + index).save(file, "PNG")
+            files.writestr(f"{index}.txt", "Some grey noise.")
+    dataset = client.post(
+        f"{prefix}/datasets", content=archive.getvalue(), headers=headers
+    ).raise_for_status()
+    wanted = {"dataset": dataset.json()["id"], "name": "noise"}
+    return client.post(f"{prefix}/jobs", json=wanted, headers=headers).raise_for_status().json()["id"]
