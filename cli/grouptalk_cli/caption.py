@@ -15,7 +15,7 @@ SIDECAR_ENDINGS = (".txt", ".caption", ".xmp", ".ext.xmp")
 
 def caption(
     paths: Annotated[
-        list[Path], Argument(metavar="PATH...", readable=False, help="Photos, or folders to search for them.")
+        list[Path], Argument(metavar="PATH", readable=False, help="Photos, or folders to search for them.")
     ],
     diverse: Annotated[bool, Option("--diverse", help="One caption from each describer.")] = False,
     n: Annotated[

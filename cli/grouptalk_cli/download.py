@@ -9,7 +9,7 @@ from grouptalk_cli.terminal import show
 
 def download(
     encoders: Annotated[
-        list[str] | None, Argument(metavar="[ENCODER]...", help="siglip2 or resnet50; both by default.")
+        list[str] | None, Argument(metavar="ENCODER", help="siglip2 or resnet50; both by default.")
     ] = None,
 ) -> None:
     """Fetch the image encoders, for use without a network."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Typer
 
 from grouptalk_cli.common_options import AsJson, Server
+from grouptalk_cli.models import show_scores
 from grouptalk_cli.terminal import show, show_json, show_table, tell
 
 app = Typer(help="List, watch and cancel training jobs.", no_args_is_help=True)
@@ -77,12 +78,7 @@ def follow(fetch: Callable[[str], dict[str, Any]], job_id: str, as_json: bool) -
 def show_metrics(metrics: dict[str, Any]) -> None:
     before, after = metrics["before"], metrics["after"]
     show(f"Trained on {metrics['training_images']:,} photos; scored on {metrics['held_out_images']:,} more.")
-    columns = {"BEFORE": before, "AFTER": after} if before else {"AFTER": after}
-    rows = [
-        [name, *(f"{scores[name]:.2f}" if name in scores else "" for scores in columns.values())]
-        for name in after
-    ]
-    show_table(["SCORE", *columns], rows)
+    show_scores({"BEFORE": before, "AFTER": after} if before else {"AFTER": after})
 
 
 def _model(job: dict[str, Any]) -> str:

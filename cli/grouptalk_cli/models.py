@@ -12,6 +12,8 @@ from grouptalk_cli.terminal import show, show_json, show_table
 
 app = Typer(help="List, promote, download, import and delete models.", no_args_is_help=True)
 
+_MAIN_SCORES = ("cider", "bleu_1", "bleu_4", "rouge_l", "mbleu_4", "div_2")  # --json has them all
+
 Reference = Annotated[str, Argument(metavar="NAME[:VERSION]")]
 
 
@@ -46,7 +48,7 @@ def show_model(reference: Reference, as_json: AsJson = False, server: Server = N
     for describer in version["describers"]:
         show(f"Describer {describer['describer']}: {describer['description']}")
     if version["scores"]:
-        show_table(["SCORE", "VALUE"], [[name, f"{value:.2f}"] for name, value in version["scores"].items()])
+        show_scores({"VALUE": version["scores"]})
 
 
 @app.command()
@@ -120,6 +122,14 @@ def show_new_version(version: dict[str, Any]) -> None:
     reference = f"{version['name']}:{version['version']}"
     state = "live." if version["live"] else f"ready. `grouptalk model promote {reference}` makes it live."
     show(f"{reference} is {state}")
+
+
+def show_scores(columns: dict[str, dict[str, float]]) -> None:
+    rows = [
+        [name, *(f"{scores[name]:.2f}" if name in scores else "" for scores in columns.values())]
+        for name in _MAIN_SCORES
+    ]
+    show_table(["SCORE", *columns], [row for row in rows if any(row[1:])])
 
 
 def _show_versions(versions: list[dict[str, Any]]) -> None:

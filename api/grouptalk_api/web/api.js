@@ -16,7 +16,7 @@ export async function request(path, { method = "GET", query = {}, json, body, he
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
   if (json) [body, headers] = [JSON.stringify(json), { ...headers, "Content-Type": "application/json" }];
 
-  for (let retries = 0; ; ) {
+  for (let retries = 0; ;) {
     const key = currentKey();
     const authorization = key ? { Authorization: `Bearer ${key}` } : {};
     const response = await send(url, { method, body, signal, headers: { ...headers, ...authorization } });

@@ -12,6 +12,7 @@ const AT_ONCE = 3;
 const cards = new Set();
 const waiting = new Set();
 let requests = new AbortController();
+let hasUnsentCorrections = false;
 
 export function showCaptionView(signal) {
   return offerModels(byId("caption-model"), { signal });
@@ -19,7 +20,7 @@ export function showCaptionView(signal) {
 
 function add(files) {
   for (const file of files) {
-    const card = new PhotoCard(file, { onCorrect: summarise, onRemove: () => remove([card]) });
+    const card = new PhotoCard(file, { onCorrect, onRemove: () => remove([card]) });
     cards.add(card);
     waiting.add(card);
     byId("photos").append(card.element);
@@ -27,6 +28,11 @@ function add(files) {
   summarise();
   [...cards].at(-files.length).element.scrollIntoView({ block: "nearest" });
   caption();
+}
+
+function onCorrect() {
+  hasUnsentCorrections = true;
+  summarise();
 }
 
 function remove(removed) {
@@ -66,7 +72,11 @@ async function caption() {
 /** Empties `queue`, unless the server refuses the set: its photos are then captioned one by one. */
 async function captionSet(queue, options, signal) {
   try {
-    const results = await captionApart(queue.map((card) => card.file), options, signal);
+    const results = await captionApart(
+      queue.map((card) => card.file),
+      options,
+      signal,
+    );
     queue.splice(0).forEach((card, index) => settle(card, results[index]));
   } catch (error) {
     if (!signal.aborted) fill(byId("caption-error"), errorNote(error));
@@ -92,6 +102,8 @@ function settle(card, result) {
 
 const teachable = () => [...cards].filter((card) => card.trainingCaptions.length);
 
+const wouldLoseWork = () => hasUnsentCorrections && [...cards].some((card) => card.isCorrected);
+
 function summarise() {
   const corrected = [...cards].filter((card) => card.isCorrected).length;
   byId("caption-view").classList.toggle("has-photos", cards.size > 0);
@@ -105,16 +117,22 @@ async function sendDataset() {
     const ending = card.file.name.match(/\.(jpe?g|png|webp|avif|gif|bmp|tiff?|hei[cf])$/i)?.[0] ?? ".jpg";
     return { card, name: `${index + 1}${ending}` };
   });
-  const rows = photos.map(({ card, name }) => `${JSON.stringify({ file_name: name, text: card.trainingCaptions })}\n`);
-  const body = tar([["metadata.jsonl", new Blob(rows)], ...photos.map(({ card, name }) => [name, card.file])]);
+  const rows = photos.map(
+    ({ card, name }) => `${JSON.stringify({ file_name: name, text: card.trainingCaptions })}\n`,
+  );
+  const body = tar([
+    ["metadata.jsonl", new Blob(rows)],
+    ...photos.map(({ card, name }) => [name, card.file]),
+  ]);
   const dataset = await post("datasets", { body });
+  hasUnsentCorrections = false;
   location.hash = `#/train/${dataset.id}`;
 }
 
+addEventListener("beforeunload", (event) => wouldLoseWork() && event.preventDefault());
 acceptFiles(byId("photo-zone"), add);
 for (const id of ["caption-model", "distinct", "neutral"]) byId(id).onchange = captionAgain;
 byId("clear-photos").onclick = () => {
-  const losesWork = [...cards].some((card) => card.isCorrected);
-  if (!losesWork || confirm("Remove all photos, with your corrections?")) remove([...cards]);
+  if (!wouldLoseWork() || confirm("Remove all photos, with your corrections?")) remove([...cards]);
 };
 byId("send-dataset").onclick = ({ target }) => attempt(target, byId("teach-error"), sendDataset);

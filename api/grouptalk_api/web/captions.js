@@ -18,7 +18,8 @@ export async function captionApart(files, options, signal) {
 
 export const voiceClass = (caption) => `voice voice-${caption.describer % VOICES}`;
 
-export const describerLabel = (caption) => h("span", { class: "describer" }, `Describer ${caption.describer}`);
+export const describerLabel = (caption) =>
+  h("span", { class: "describer" }, `Describer ${caption.describer}`);
 
 export function confidence(caption) {
   const bar = h("span", { class: "meter" });
@@ -26,10 +27,11 @@ export function confidence(caption) {
   return h("span", { class: "confidence" }, bar, `${percent(caption.confidence)} confidence`);
 }
 
-export const warningNotes = (result) => result.warnings.map(({ message }) => h("p", { class: "note" }, message));
+export const warningNotes = (result) =>
+  result.warnings.map(({ message }) => h("p", { class: "note" }, message));
 
 /** The photo with its name. A format that only the server reads, such as TIFF, shows a blank frame. */
-export function photoFigure(file) {
+export function photoFigure(file, onRemove) {
   const image = h("img", { src: URL.createObjectURL(file), alt: "", decoding: "async" });
   const frame = h("div", { class: "frame" }, image);
   image.onload = () => URL.revokeObjectURL(image.src);
@@ -37,5 +39,10 @@ export function photoFigure(file) {
     URL.revokeObjectURL(image.src);
     image.replaceWith(h("span", { class: "muted" }, "No preview"));
   };
-  return { image, element: h("figure", {}, frame, h("figcaption", {}, file.name)) };
+  const remove = h(
+    "button",
+    { class: "quiet", "aria-label": `Remove ${file.name}`, onclick: onRemove },
+    "Remove",
+  );
+  return { image, element: h("figure", {}, frame, h("figcaption", {}, h("bdi", {}, file.name), remove)) };
 }

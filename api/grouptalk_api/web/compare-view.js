@@ -8,7 +8,7 @@ import { reference } from "./model-choice.js";
 import { promoteButton } from "./models-view.js";
 
 const SIDES = ["old", "new"];
-const comparisons = [];
+const comparisons = new Set();
 let models = [];
 let requests = new AbortController();
 
@@ -27,7 +27,9 @@ export async function showCompareView(signal, newer, base) {
     others.findLast((version) => version.name === own.name) ??
     others[0];
   for (const [side, selected] of Object.entries({ old, new: own })) {
-    const options = versions.map((version) => h("option", { selected: version === selected }, reference(version)));
+    const options = versions.map((version) =>
+      h("option", { selected: version === selected }, reference(version)),
+    );
     fill(byId(`${side}-model`), options);
   }
   compareAgain();
@@ -48,25 +50,33 @@ function showStates() {
   }
 }
 
-function add(files) {
-  for (const file of files) {
-    const sides = h("div", { class: "sides" });
-    const attributes = { class: "card photo comparison", "aria-label": file.name };
-    byId("comparisons").append(h("article", attributes, photoFigure(file).element, sides));
-    comparisons.push({ file, sides });
-  }
-  compare(comparisons.slice(-files.length), requests.signal);
+function add(file) {
+  const comparison = { file, sides: h("div", { class: "sides" }) };
+  const remove = () => {
+    comparisons.delete(comparison);
+    card.remove();
+    byId("compare-zone").querySelector("input").focus({ preventScroll: true });
+  };
+  const attributes = { class: "card photo comparison", "aria-label": file.name };
+  const card = h("article", attributes, photoFigure(file, remove).element, comparison.sides);
+  byId("comparisons").append(card);
+  comparisons.add(comparison);
+  return comparison;
 }
 
 function compareAgain() {
   showStates();
   requests.abort();
   requests = new AbortController();
-  compare(comparisons.slice(), requests.signal);
+  compare([...comparisons], requests.signal);
 }
 
 async function compare(photos, signal) {
-  for (const { sides } of photos) fill(sides, SIDES.map(() => h("div", { class: "skeleton" })));
+  for (const { sides } of photos)
+    fill(
+      sides,
+      SIDES.map(() => h("div", { class: "skeleton" })),
+    );
   for (const { file, sides } of photos) {
     const columns = await Promise.all(SIDES.map((side) => column(file, chosen(side), signal)));
     if (signal.aborted) return;
@@ -77,10 +87,20 @@ async function compare(photos, signal) {
 
 async function column(file, model, signal) {
   const row = (caption, lang) =>
-    h("li", { class: voiceClass(caption) }, h("p", { lang, dir: "auto" }, caption.text), h("div", { class: "details" }, confidence(caption)));
-  const list = (result) => h("ul", { class: "captions" }, result.captions.map((caption) => row(caption, result.model.language)));
+    h(
+      "li",
+      { class: voiceClass(caption) },
+      h("p", { lang, dir: "auto" }, caption.text),
+      h("div", { class: "details" }, confidence(caption)),
+    );
+  const list = (result) =>
+    h(
+      "ul",
+      { class: "captions" },
+      result.captions.map((caption) => row(caption, result.model.language)),
+    );
   return h("div", {}, h("h2", {}, model), await captionOne(file, { model }, signal).then(list, errorNote));
 }
 
-acceptFiles(byId("compare-zone"), add);
+acceptFiles(byId("compare-zone"), (files) => compare(files.map(add), requests.signal));
 for (const side of SIDES) byId(`${side}-model`).onchange = compareAgain;

@@ -13,7 +13,10 @@ export const chosenDataset = () => choice.value;
 export async function showDataset(signal, id) {
   const datasets = await getAll("datasets", { signal });
   const label = (dataset) => `${when(dataset.created_at)} · ${dataset.id.slice(0, 6)}`;
-  fill(choice, datasets.map((dataset) => h("option", { value: dataset.id }, label(dataset))));
+  fill(
+    choice,
+    datasets.map((dataset) => h("option", { value: dataset.id }, label(dataset))),
+  );
   byId("dataset-field").hidden = datasets.length === 0;
   if (id) choice.value = id;
   fill(report);
@@ -21,7 +24,8 @@ export async function showDataset(signal, id) {
   while (id) {
     const dataset = await get(route`datasets/${id}`, { signal });
     if (dataset.status !== "checking") return void fill(report, findings(dataset));
-    if (!report.hasChildNodes()) fill(report, h("p", {}, badge("checking"), " Reading the photos and captions…"));
+    if (!report.hasChildNodes())
+      fill(report, h("p", {}, badge("checking"), " Reading the photos and captions…"));
     await pause(1);
   }
 }
@@ -42,13 +46,17 @@ function findings(dataset) {
       await request(route`datasets/${dataset.id}`, { method: "DELETE" });
       open();
     });
+  const remove = h(
+    "button",
+    { class: "quiet", "aria-label": "Delete this dataset", onclick: onDelete },
+    "Delete",
+  );
   return [
     h(
       "div",
       { class: "spread" },
       figures(["Photos", "Captions", "Problems"].map((name, index) => [name, counts[index]])),
-      badge(dataset.status),
-      h("button", { class: "quiet", "aria-label": "Delete this dataset", onclick: onDelete }, "Delete"),
+      h("div", { class: "actions" }, badge(dataset.status), remove),
     ),
     slot,
     dataset.error && errorNote(dataset.error),
@@ -76,12 +84,19 @@ function columnForm(dataset) {
       open(dataset.id);
     });
   };
-  return h("form", { class: "stack", onsubmit }, h("label", { class: "field" }, "Caption column", input), slot, button);
+  return h(
+    "form",
+    { class: "stack", onsubmit },
+    h("label", { class: "field" }, "Caption column", input),
+    slot,
+    button,
+  );
 }
 
 async function upload([file, ...others]) {
   try {
-    if (others.length) throw new Error("Put the photos and their captions in one zip or tar, and choose that.");
+    if (others.length)
+      throw new Error("Put the photos and their captions in one zip or tar, and choose that.");
     fill(report, h("p", {}, `Sending ${file.name}…`), h("progress", { "aria-label": "Upload" }));
     const dataset = await post("datasets", { body: file });
     if (!byId("train-view").hidden) open(dataset.id);

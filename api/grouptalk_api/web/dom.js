@@ -44,9 +44,18 @@ export const errorNote = (error) => h("p", { class: "note error", role: "alert" 
 
 /** A table that scrolls by itself, and by keyboard, where the screen is too narrow for it. */
 export function table(label, headings, rows) {
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
   const body = rows.map(([first, ...rest]) =>
-    h("tr", {}, h("th", { scope: "row" }, first), rest.map((cell) => h("td", {}, cell))),
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", {}, cell)),
+    ),
   );
   const grid = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
   return h("div", { class: "scroller", role: "group", "aria-label": label, tabindex: 0 }, grid);

@@ -10,14 +10,14 @@ const STAGES = {
   features: "Reading photos",
   base: "Learning words",
   grouptalk: "Finding voices",
-  ranker: "Learning to judge",
+  ranker: "Ranking",
   export: "Exporting",
   evaluation: "Scoring",
 };
 const CURVES = {
   loss: ["Loss", "Falls as the model learns"],
-  mbleu_4: ["Overlap (mBLEU-4)", "Falls as the describers grow apart"],
-  classifier_accuracy: ["Classifier accuracy", "Rises as their voices become distinct"],
+  mbleu_4: ["Overlap (mBLEU-4)", "Falls as voices part"],
+  classifier_accuracy: ["Classifier accuracy", "Rises as voices part"],
 };
 const WORDS_SHOWN = 40;
 
@@ -43,11 +43,12 @@ async function follow(job, signal) {
   let lastId = null;
   let frame = 0;
   signal.addEventListener("abort", () => cancelAnimationFrame(frame));
-  for (let isOver = false; !isOver; ) {
+  for (let isOver = false; !isOver;) {
     try {
       for await (const { id, data } of events(route`jobs/${job.id}/events`, lastId, signal)) {
         lastId = id ?? lastId;
-        for (const [name, value] of Object.entries(data.points ?? {})) series[name]?.push({ value, stage: data.stage });
+        for (const [name, value] of Object.entries(data.points ?? {}))
+          series[name]?.push({ value, stage: data.stage });
         cancelAnimationFrame(frame);
         frame = requestAnimationFrame(() => showCurves(series));
         if (isActive(job) && data.progress >= job.progress) showState((job = { ...job, ...data }));
@@ -77,7 +78,11 @@ function showState(job) {
     h("li", { class: index < reached && "done", "aria-current": label === stage && "step" }, label),
   );
   fill(byId("job-stages"), stages);
-  fill(byId("job-notes"), job.error && errorNote(job.error), job.waiting && h("p", { class: "muted" }, job.waiting.message));
+  fill(
+    byId("job-notes"),
+    job.error && errorNote(job.error),
+    job.waiting && h("p", { class: "muted" }, job.waiting.message),
+  );
   if (job.metrics && byId("job-result").hidden) showResult(job);
 }
 
@@ -98,7 +103,8 @@ function showResult({ id, model, base_model, metrics }) {
   const { training_images, held_out_images, new_words, before, after } = metrics;
   const slot = h("div");
   // A plain link could not carry the key.
-  const saveReport = async () => saveFile(await (await request(route`jobs/${id}/report`)).blob(), `${model.name}-report.html`);
+  const saveReport = async () =>
+    saveFile(await (await request(route`jobs/${id}/report`)).blob(), `${model.name}-report.html`);
   const words = new_words.slice(0, WORDS_SHOWN).join(", ") + (new_words.length > WORDS_SHOWN ? ", …" : "");
   byId("job-result").hidden = false;
   fill(
@@ -115,7 +121,11 @@ function showResult({ id, model, base_model, metrics }) {
     h(
       "div",
       { class: "actions" },
-      h("a", { class: "button primary", href: route`#/compare/${reference(model)}/${base_model ?? ""}` }, "Compare side by side"),
+      h(
+        "a",
+        { class: "button primary", href: route`#/compare/${reference(model)}/${base_model ?? ""}` },
+        "Compare side by side",
+      ),
       h("button", { onclick: ({ target }) => attempt(target, slot, saveReport) }, "Download the report"),
     ),
     slot,

@@ -27,7 +27,8 @@ async function navigate(event) {
 
   document.title = `${view.title} · GroupTalk`;
   for (const other of Object.keys(VIEWS)) byId(`${other}-view`).hidden = other !== name;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === view.tab ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === view.tab ? "page" : null;
   fill(byId("view-error"));
   if (event?.type === "hashchange") {
     scrollTo(0, 0);

@@ -9,7 +9,9 @@ export const reference = ({ name, version }) => `${name}:${version}`;
 export async function offerModels(select, { signal, extra = [] }) {
   const models = await getAll("models", { signal });
   const chosen = select.selectedOptions[0]?.value ?? null;
-  const options = models.map((model) => h("option", { value: model.name, selected: model.default }, model.name));
+  const options = models.map((model) =>
+    h("option", { value: model.name, selected: model.default }, model.name),
+  );
   fill(select, options, extra);
   if ([...select.options].some((option) => option.value === chosen)) select.value = chosen;
 }

@@ -8,7 +8,10 @@ import { scoreFigures } from "./scores.js";
 export async function showModelsView(signal) {
   const models = await getAll("models", { signal });
   const ownFirst = models.toSorted((a, b) => a.shipped - b.shipped);
-  fill(byId("model-list"), ownFirst.map((model) => show(h("article", { class: "card stack", tabindex: -1 }), model)));
+  fill(
+    byId("model-list"),
+    ownFirst.map((model) => show(h("article", { class: "card stack", tabindex: -1 }), model)),
+  );
 }
 
 /** The button that makes `version` live; `onDone` gets the changed model. */
@@ -29,7 +32,13 @@ function show(card, model) {
   card.ariaLabel = model.name;
   return fill(
     card,
-    h("div", { class: "actions" }, h("h2", {}, model.name), model.default && badge("default"), model.shipped && badge("shipped")),
+    h(
+      "div",
+      { class: "actions" },
+      h("h2", {}, model.name),
+      model.default && badge("default"),
+      model.shipped && badge("shipped"),
+    ),
     slot,
     model.versions.toReversed().map((version) => versionRow(model, version, slot, redraw)),
   );
@@ -39,14 +48,27 @@ function versionRow(model, version, slot, redraw) {
   const name = reference(version);
   const path = route`models/${model.name}/versions/${version.version}`;
   const action = (label, run) =>
-    h("button", { class: "quiet", "aria-label": `${label} ${name}`, onclick: ({ target }) => attempt(target, slot, run) }, label);
-  const download = async () => saveFile(await (await request(`${path}/download`)).blob(), `${model.name}-${version.version}.zip`);
+    h(
+      "button",
+      {
+        class: "quiet",
+        "aria-label": `${label} ${name}`,
+        onclick: ({ target }) => attempt(target, slot, run),
+      },
+      label,
+    );
+  const download = async () =>
+    saveFile(await (await request(`${path}/download`)).blob(), `${model.name}-${version.version}.zip`);
   const remove = async () => {
     if (!confirm(`Delete ${name} for good?`)) return;
     await request(path, { method: "DELETE" });
     redraw({ ...model, versions: model.versions.filter((other) => other !== version) });
   };
-  const facts = [version.encoder, count(version.describers.length, "describer"), version.created_at && when(version.created_at)];
+  const facts = [
+    version.encoder,
+    count(version.describers.length, "describer"),
+    version.created_at && when(version.created_at),
+  ];
   return h(
     "div",
     { class: "row" },
@@ -61,7 +83,11 @@ function versionRow(model, version, slot, redraw) {
     h(
       "div",
       { class: "actions" },
-      h("a", { class: "button quiet", href: route`#/compare/${name}`, "aria-label": `Compare ${name}` }, "Compare"),
+      h(
+        "a",
+        { class: "button quiet", href: route`#/compare/${name}`, "aria-label": `Compare ${name}` },
+        "Compare",
+      ),
       action("Download", download),
       !version.live && [action("Delete", remove), promoteButton(model, version, slot, redraw)],
     ),

@@ -13,10 +13,9 @@ export class PhotoCard {
   constructor(file, { onCorrect, onRemove }) {
     this.file = file;
     this.#onCorrect = onCorrect;
-    this.#figure = photoFigure(file);
-    const remove = h("button", { class: "remove", "aria-label": `Remove ${file.name}`, onclick: onRemove }, "×");
+    this.#figure = photoFigure(file, onRemove);
     const attributes = { class: "card photo", "aria-label": file.name };
-    this.element = h("article", attributes, this.#figure.element, this.#body, remove);
+    this.element = h("article", attributes, this.#figure.element, this.#body);
     this.wait();
   }
 
@@ -37,7 +36,11 @@ export class PhotoCard {
 
   wait() {
     this.element.ariaBusy = "true";
-    if (!this.#result) fill(this.#body, [0, 1, 2].map(() => h("div", { class: "skeleton" })));
+    if (!this.#result)
+      fill(
+        this.#body,
+        [0, 1, 2].map(() => h("div", { class: "skeleton" })),
+      );
   }
 
   show(result) {
@@ -64,10 +67,15 @@ export class PhotoCard {
   #row(caption) {
     const { describer } = caption;
     const name = `describer ${describer}'s caption of ${this.file.name}`;
-    const text = h("textarea", { rows: 1, dir: "auto", lang: this.#result?.model.language, "aria-label": name });
+    const text = h("textarea", {
+      rows: 1,
+      dir: "auto",
+      lang: this.#result?.model.language,
+      "aria-label": name,
+    });
     const mirror = h("div", { class: "growing" }, text);
     const status = h("span");
-    const copy = h("button", { class: "quiet", "aria-label": `Copy as alt text: ${name}` }, "Copy as alt text");
+    const copy = h("button", { class: "quiet", "aria-label": `Copy as alt text: ${name}` }, copyLabel());
     const refresh = () => {
       mirror.dataset.text = text.value;
       const isOwn = this.#corrections.has(describer) || !caption.text;
@@ -92,6 +100,8 @@ export class PhotoCard {
   }
 }
 
+const copyLabel = () => ["Copy", h("span", { class: "wide-only" }, " as alt text")];
+
 async function copyText(field, button) {
   try {
     await navigator.clipboard.writeText(field.value);
@@ -102,6 +112,6 @@ async function copyText(field, button) {
     button.focus();
   }
   button.textContent = "Copied";
-  announce("Copied.");
-  setTimeout(() => (button.textContent = "Copy as alt text"), 1500);
+  announce("The caption is on the clipboard.");
+  setTimeout(() => fill(button, copyLabel()), 1500);
 }

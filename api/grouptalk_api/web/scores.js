@@ -13,7 +13,11 @@ const among = (scores) => SCORES.filter(({ key }) => key in scores);
 
 /** Large numbers over their names; `pairs` is a list of `[name, value]`. */
 export const figures = (pairs) =>
-  h("dl", { class: "figures" }, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  h(
+    "dl",
+    { class: "figures" },
+    pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 
 export function scoreFigures(scores) {
   const pairs = among(scores).map(({ key, name, digits }) => [name, scores[key].toFixed(digits)]);
@@ -28,7 +32,9 @@ export function scoreTable(before, after) {
     if (!(key in before)) return [label, "", after[key].toFixed(digits), ""];
     const change = Number((after[key] - before[key]).toFixed(digits));
     const verdict = change > 0 === lowerIsBetter ? "worse" : "better";
-    const shown = change ? h("span", { class: verdict }, `${Math.abs(change).toFixed(digits)} ${verdict}`) : "same";
+    const shown = change
+      ? h("span", { class: verdict }, `${Math.abs(change).toFixed(digits)} ${verdict}`)
+      : "same";
     return [label, before[key].toFixed(digits), after[key].toFixed(digits), shown];
   });
   return table("Scores", before ? ["Score", "Before", "After", "Change"] : ["Score", "Value"], rows);

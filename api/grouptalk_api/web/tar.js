@@ -21,6 +21,12 @@ function header(name, size) {
   put(124, octal(size, 11) + octal(Math.floor(Date.now() / 1000), 11));
   put(148, "        0"); // the checksum counts as spaces; "0" marks a plain file
   put(257, "ustar\x0000");
-  put(148, octal(block.reduce((sum, byte) => sum + byte), 6));
+  put(
+    148,
+    octal(
+      block.reduce((sum, byte) => sum + byte),
+      6,
+    ),
+  );
   return block;
 }

@@ -24,7 +24,11 @@ async function listJobs(signal) {
     when(job.created_at),
   ]);
   byId("job-list").hidden = items.length === 0;
-  fill(byId("job-list"), h("h2", {}, "Recent jobs"), table("Recent jobs", ["Model", "Status", "Submitted"], rows));
+  fill(
+    byId("job-list"),
+    h("h2", {}, "Recent jobs"),
+    table("Recent jobs", ["Model", "Status", "Submitted"], rows),
+  );
 }
 
 async function startJob() {

@@ -77,8 +77,8 @@ def _walk(top: Path, found: Found) -> Iterator[list[Path]]:
         subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in _SYSTEM_FOLDERS)
         photos = []
         for file in (Path(folder, name) for name in sorted(names) if name[0] != "."):
-            if is_photo(file):
-                photos.append(file)
+            if is_photo(file) and (os.path.isfile(file) or not os.path.exists(file)):  # noqa: PTH110, PTH113
+                photos.append(file)  # a broken link too, to be reported; but a pipe would block for ever
             elif file.suffix.lower() not in _CAPTION_ENDINGS:
                 found.passed_over[file.suffix.lower() or "no ending"] += 1
         yield photos

@@ -2,7 +2,6 @@
 
 import sys
 from collections import defaultdict
-from functools import lru_cache
 from pathlib import Path
 
 from grouptalk.errors import Conflict
@@ -26,9 +25,10 @@ class TextSidecars:
 
     def __init__(self, ending: str) -> None:
         self._ending = ending
+        self._neighbours = _Neighbours()
 
     def has_caption(self, photo: Path) -> bool:
-        content = read_if_present(_unshared(photo, self._ending, "Rename one of them."))
+        content = read_if_present(self._neighbours.own_sidecar(photo, self._ending, "Rename one of them."))
         return content.strip(_BLANK) not in (b"", *_BYTE_ORDER_MARKS)
 
     def write(self, photo: Path, result: CaptionResult) -> None:
@@ -41,6 +41,7 @@ class XmpSidecars:
 
     def __init__(self, *, keep_ending: bool) -> None:
         self._keep_ending = keep_ending
+        self._neighbours = _Neighbours()
 
     def has_caption(self, photo: Path) -> bool:
         # A new description must not hide one that a person wrote under the other name.
@@ -55,7 +56,9 @@ class XmpSidecars:
     def _path(self, photo: Path) -> Path:
         path = photo.with_name(f"{photo.name}.xmp")
         if not self._keep_ending and not _existing(path):
-            path = _unshared(photo, ".xmp", "Rename one of them, or use --sidecar .ext.xmp.")
+            path = self._neighbours.own_sidecar(
+                photo, ".xmp", "Rename one of them, or use --sidecar .ext.xmp."
+            )
         return (_existing(path) or [path])[0]
 
 
@@ -67,22 +70,27 @@ def _read_xmp(path: Path) -> Xmp:
     return Xmp(read_if_present(path), path.name)
 
 
-def _unshared(photo: Path, ending: str, remedy: str) -> Path:
-    """The photo's sidecar, unless a neighbour such as `a.png` beside `a.jpg` has the same one."""
-    sidecar = photo.with_suffix(ending)
-    namesakes = [path.name for path in _files_by_stem(photo.parent)[_stem(photo)] if is_photo(path)]
-    if len(namesakes) > 1:
-        names = " and ".join(sorted(namesakes))
-        raise Conflict(f"{names} would share {sidecar.name}. {remedy}", code="shared_sidecar")
-    return sidecar
+class _Neighbours:
+    """Which photos of a folder have one stem, such as `a.jpg` and `a.png`. Each folder is listed once."""
 
+    def __init__(self) -> None:
+        self._by_folder: dict[Path, dict[str, list[str]]] = {}
 
-@lru_cache(maxsize=1024)
-def _files_by_stem(folder: Path) -> dict[str, list[Path]]:
-    files = defaultdict(list)
-    for path in folder.iterdir():
-        files[_stem(path)].append(path)
-    return files
+    def own_sidecar(self, photo: Path, ending: str, remedy: str) -> Path:
+        if photo.parent not in self._by_folder:
+            by_stem = defaultdict(list)
+            for path in filter(is_photo, photo.parent.iterdir()):
+                by_stem[_stem(path)].append(path.name)
+            self._by_folder[photo.parent] = by_stem
+        sidecar = photo.with_suffix(ending)
+        if len(names := {photo.name, *self._by_folder[photo.parent][_stem(photo)]}) > 1:
+            message = f"{' and '.join(sorted(names))} would share {sidecar.name}. {remedy}"
+            raise Conflict(message, code="shared_sidecar")
+        if sidecar == photo:
+            raise Conflict(
+                f"The file would be its own sidecar. Give it a photo's ending in place of {ending}."
+            )
+        return sidecar
 
 
 def _stem(path: Path) -> str:

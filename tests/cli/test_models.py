@@ -1,0 +1,44 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.server import running_server
+
+
+@pytest.fixture(params=["here", "on a server"])
+def model(request, grouptalk, monkeypatch):
+    with ExitStack() as stack:
+        if request.param == "on a server":
+            monkeypatch.setenv("GROUPTALK_SERVER", stack.enter_context(running_server(ready=False)).url)
+        yield lambda *arguments: grouptalk("model", *arguments)
+
+
+def test_a_model_is_downloaded_imported_promoted_and_deleted(model):
+    assert model("download", "fast").out == "fast-1.zip\n"
+    assert "exists already" in model("download", "fast").err
+    assert model("import", "fast-1.zip", "--name", "own").out == "own:1 is live.\n"
+    assert "model promote own:2" in model("import", "fast-1.zip", "--name", "own").out
+    assert (
+        model("show", "own:2", "--json").lines[0]["digest"]
+        == model("show", "fast", "--json").lines[0]["digest"]
+    )
+
+    assert "is live" in model("delete", "own:1").err
+    assert model("promote", "own:2").status == 0
+    assert model("delete", "own:1").status == 0
+    assert [line.split()[:2] for line in model("list").out.splitlines() if "own" in line] == [
+        ["own:2", "live"]
+    ]
+    assert "Describer 0: " in model("show", "own").out
+
+    assert model("delete", "own", "--all").status == 0
+    assert [entry["name"] for entry in model("list", "--json").lines] == ["general", "fast"]
+    assert model("download", "own:2").status == 1
+
+
+def test_a_server_that_has_stopped_is_named(grouptalk):
+    with running_server(ready=False) as server:
+        pass
+    outcome = grouptalk("model", "list", "--server", server.url)
+    assert outcome.status == 1
+    assert f"No answer from {server.url}" in outcome.err
