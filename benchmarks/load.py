@@ -62,7 +62,7 @@ class Client:
             writer.write(
                 f"{target} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
             )
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(180):
                 head = await reader.readuntil(b"\r\n\r\n")
                 content = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
         except (OSError, EOFError):

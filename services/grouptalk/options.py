@@ -11,6 +11,7 @@ MAX_BEAM_SIZE = 16
 MAX_WORDS = 60
 MAX_PREFIX_CHARS = 200
 MAX_EXCLUDED_WORDS = 500
+MAX_EXCLUDED_CHARS = 5000
 
 
 class CaptionOptions(BaseModel):
@@ -38,7 +39,10 @@ class CaptionOptions(BaseModel):
         items = [value] if isinstance(value, str) else value
         if not isinstance(items, list | tuple | set) or not all(isinstance(item, str) for item in items):
             return value
-        return tuple(word.strip() for item in items for word in item.split(",") if word.strip())
+        words = tuple(word.strip() for item in items for word in item.split(",") if word.strip())
+        if sum(map(len, words)) > MAX_EXCLUDED_CHARS:  # each candidate sentence is checked against them
+            raise ValueError(f"at most {MAX_EXCLUDED_CHARS:,} characters can be excluded")
+        return words
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:

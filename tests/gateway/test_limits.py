@@ -86,6 +86,7 @@ def test_size_of_the_fields_beside_the_image(locked_server, photo):
         ("beam_size", 16, 17),
         ("max_words", 60, 61),
         ("exclude", "a," * 500, "a," * 501),
+        ("exclude", "ab" * 2500, "ab" * 2500 + "c"),
         ("prefix", "a" * 200, "a" * 201),
     ],
     ids=lambda value: str(value)[:9],

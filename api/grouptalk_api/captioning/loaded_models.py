@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,7 @@ class LoadedModels:
         self._settings = settings
         self._capacity = capacity
         self._catalog = ModelCatalog(settings)
+        self._resolve_shipped = lru_cache(self._catalog.resolve)  # these ask no database and never change
         self._loaded: OrderedDict[Path, Captioner] = OrderedDict()  # least recently used first
         self._loading: dict[Path, asyncio.Task[Captioner | Unavailable]] = {}  # with recent failures
         self._last_served: dict[str, Path] = {}  # by reference
@@ -72,7 +74,7 @@ class LoadedModels:
 
     async def _resolve(self, ref: str) -> ResolvedModel:
         if ref.partition(":")[0] in SHIPPED_VERSIONS:
-            return self._catalog.resolve(ref)  # asks no database
+            return self._resolve_shipped(ref)
         return await asyncio.to_thread(self._catalog.resolve, ref)
 
     def _previous(self, ref: str) -> "Captioner | None":
