@@ -9,7 +9,7 @@ import pytest
 
 from grouptalk import Captioner, GroupTalkError
 from tests.support.dataset_files import PICTURE, write_files, zipped
-from tests.support.odd_images import readable_images, refused_images
+from tests.support.odd_images import cat, not_photos, readable_images, refused_images
 from tests.support.server import running_server
 
 MODEL = "fast"
@@ -103,3 +103,14 @@ def test_a_dataset_in_a_script_without_spaces_is_refused_with_that_reason(server
 
     assert found["status"] == "invalid"
     assert [problem["code"] for problem in found["problems"]] == ["unsupported_script"]
+
+
+def test_what_is_no_photo_gets_a_warning_and_less_confidence_than_a_photo():
+    captioner = Captioner.load()
+    photo = captioner.caption(cat())
+
+    assert photo.warnings == []
+    for name, image in not_photos().items():
+        result = captioner.caption(image)
+        assert [notice.code for notice in result.warnings] == ["not_a_photo"], name
+        assert result.captions[0].confidence < photo.captions[0].confidence, name

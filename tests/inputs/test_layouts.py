@@ -34,6 +34,12 @@ def test_coco_ids_are_kept_as_text(tmp_path):
     assert [example.id for example in dataset.examples] == ["1", "2"]
 
 
+def test_the_id_of_an_image_is_not_that_of_its_row(tmp_path):
+    table = "id,image_id,file_name,caption\n1,42,a.jpg,A dog"
+
+    assert read_dataset(write_files(tmp_path, {**IMAGES, "c.csv": table})).examples[0].id == "42"
+
+
 def coco_of(image: str) -> str:
     return json.dumps(
         {"images": [{"id": 1, "file_name": image}], "annotations": [{"image_id": 1, "caption": "Hi"}]}

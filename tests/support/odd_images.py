@@ -8,7 +8,7 @@ from io import BytesIO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageDraw
 from skimage import data as photos
 
 from tests.support import icc_profiles as icc
@@ -252,3 +252,23 @@ def refused_images() -> list[Refused]:
         ),
         Refused("bomb.gif", b"GIF89a\xff\xff\xff\xff" + saved(cat(), "GIF")[10:], "too_large", "pixels"),
     ]
+
+
+def not_photos() -> dict[str, Image.Image]:
+    """Images that decode, but that no caption fits."""
+    blank, page, screenshot, chart = (Image.new("RGB", (640, 480), "white") for _ in range(4))
+    words = "The quarterly figures are attached, and the meeting has moved to Thursday."
+    ImageDraw.Draw(page).multiline_text((30, 30), "\n".join([words] * 20), "black", font_size=16)
+    window = ImageDraw.Draw(screenshot)
+    window.rectangle((0, 0, 640, 36), "navy")
+    window.rectangle((0, 36, 150, 480), "lightgrey")
+    window.text((10, 8), "File   Edit   View   Settings   Help", "white", font_size=16)
+    window.multiline_text((15, 60), "Inbox\n\nDrafts\n\nSent\n\nArchive", "black", font_size=16)
+    window.multiline_text((170, 60), "\n\n".join([words] * 12), "black", font_size=12)
+    plot = ImageDraw.Draw(chart)
+    plot.line((60, 40, 60, 420, 600, 420), "black", width=2)
+    for at, height in enumerate((120, 260, 190, 340, 300)):
+        plot.rectangle((90 + 100 * at, 420 - height, 150 + 100 * at, 419), "steelblue")
+        plot.text((100 + 100 * at, 430), str(2020 + at), "black", font_size=16)
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (240, 320, 3), dtype=np.uint8))
+    return {"blank": blank, "noise": noise, "page": page, "screenshot": screenshot, "chart": chart}

@@ -13,11 +13,11 @@ from grouptalk.problems import quoted
 
 # Names are compared in lower case, without spaces and punctuation.
 _IMAGE = re.compile(r"(?:image|img|photo|picture|pic|file)(?:file)?(?:name|path|id|url|src)?s?|path|url")
-_CAPTION_NUMBER = re.compile(r"(?:caption|comment|sentence|sent|annotation)(?:number|no|id|index)")
-_ROLES = {
-    "split": re.compile(r"split|subset|partition|set"),
-    "group": re.compile(r"group(?:id|name)?"),
-    "id": re.compile(r"cocoid|imageid|imgid|id"),
+_ROLES = {  # the earlier name wins
+    "split": ("split", "subset", "partition"),
+    "group": ("group", "groupid", "groupname"),
+    "id": ("cocoid", "imageid", "imgid", "id"),
+    "number": ("commentnumber", "captionnumber", "captionid", "sentid", "annotationid"),
 }
 # The first rank that has a column wins. A column of sentences under any other name is in the last one.
 _CAPTION_RANKS = (
@@ -83,7 +83,10 @@ def choose_columns(
     if not any(likeness):
         return None
     image = likeness.index(max(likeness))
-    roles = {role: _find(pattern, names) for role, pattern in {**_ROLES, "number": _CAPTION_NUMBER}.items()}
+    positions = {_plain(name): at for at, name in enumerate(names)}
+    roles = {
+        role: next((positions[n] for n in usual if n in positions), None) for role, usual in _ROLES.items()
+    }
     if not any(names):
         splits = (
             at for at, cells in enumerate(values) if len(names) > 2 and cells and all(map(split_named, cells))
@@ -102,11 +105,6 @@ def _image_likeness(file: CaptionFile, name: str, cells: list[str]) -> float:
     if is_image_name(name):
         return sum(scores) + len(cells) / 2 + 0.5
     return sum(score for score in scores if score >= 3 or not is_caption_name(name))  # `dog` for `dog.jpg`
-
-
-def _find(pattern: re.Pattern[str], names: Sequence[str]) -> int | None:
-    found = [at for at, name in enumerate(names) if pattern.fullmatch(_plain(name))]
-    return min(found, key=lambda at: pattern.pattern.find(_plain(names[at])), default=None)
 
 
 def _requested(request: str, names: Sequence[str]) -> list[int]:
