@@ -3,6 +3,7 @@
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=${UV_PROJECT_ENVIRONMENT:-$root/.venv}
 PATH=$venv/bin:$PATH:$root/.tools/bin:$root/.tools/uv/bin
+unset PYTHONDONTWRITEBYTECODE  # uv installs no bytecode, and without it every start takes seconds longer
 
 if ! uv --version >/dev/null 2>&1; then
     python=$(command -v python3 || command -v python) || { echo "Python is not installed." >&2; exit 1; }
