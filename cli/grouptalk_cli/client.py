@@ -18,6 +18,7 @@ from grouptalk.errors import (
     NotFound,
     Unavailable,
 )
+from grouptalk_cli.terminal import tell
 
 PATIENCE = 120  # seconds for which a busy or restarting server is tried again
 _ERRORS: dict[int, type[GroupTalkError]] = {
@@ -46,7 +47,7 @@ class Client:
         if url.scheme not in ("http", "https") or not url.host:
             raise InvalidOptions(f"--server takes an address such as http://host:8000, not {server!r}.")
         self.address = str(url.copy_with(userinfo=b""))
-        self._has_answered = False
+        self._has_answered = self._has_waited = False
         self._http = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else None,
@@ -99,15 +100,20 @@ class Client:
             except httpx.TransportError:
                 if not may_be_restarting:
                     raise
-                time.sleep(2)
+                self._wait(2, f"{self.address} has stopped answering.")
                 continue
             self._has_answered |= response.is_success
             wait = response.headers.get("Retry-After", "")
             is_busy = response.status_code in (429, 503) and wait.isdecimal() and time.monotonic() < deadline
             if not is_busy and not (may_be_restarting and response.status_code in (502, 504)):
                 return response
-            response.close()
-            time.sleep(min(int(wait), PATIENCE) if is_busy else 2)
+            self._wait(min(int(wait), PATIENCE) if is_busy else 2, self._explain(response).message)
+
+    def _wait(self, seconds: int, reason: str) -> None:
+        if not self._has_waited:
+            self._has_waited = True
+            tell(f"{reason} Trying again for up to {PATIENCE} s.")
+        time.sleep(seconds)
 
     def _explain(self, response: httpx.Response) -> GroupTalkError:
         kind = _ERRORS.get(response.status_code, GroupTalkError)

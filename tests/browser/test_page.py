@@ -2,6 +2,7 @@ import base64
 import json
 import re
 import shutil
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
@@ -137,14 +138,17 @@ def test_an_upload_becomes_a_promoted_model_that_can_be_rolled_back(
     page.get_by_role("link", name="Compare side by side").click()
     expect(page.get_by_label("New model")).to_have_value("pets:2")
     photo = tmp_path / "pets/images/1.jpg"
+    prefix = urlencode({"prefix": MARKUP})  # the page has no such option; it makes the server write markup
+    page.route(re.compile(r"/caption\?"), lambda route: route.continue_(url=f"{route.request.url}&{prefix}"))
     choose(page, "Choose photos to compare on", photo)
     answers = [
-        server.client.post(f"/caption?diverse=true&model=pets:{n}", content=photo.read_bytes())
+        server.client.post(f"/caption?diverse=true&model=pets:{n}&{prefix}", content=photo.read_bytes())
         for n in (1, 2)
     ]
     expect(page.locator(".comparison li p")).to_have_text(
         [text for answer in answers for text in texts(answer.json())]
     )
+    expect(page.locator(".comparison li p").first).to_contain_text(MARKUP)
     check_access()
     page.get_by_role("button", name="Promote pets:2").click()
     expect(page.get_by_role("button", name="Roll back to pets:1")).to_be_visible()

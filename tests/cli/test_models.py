@@ -2,7 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.server import running_server
+from tests.support.server import running_server, wait_for
+from tests.support.wire import bearer
 
 
 @pytest.fixture(params=["here", "on a server"])
@@ -42,3 +43,14 @@ def test_a_server_that_has_stopped_is_named(grouptalk):
     outcome = grouptalk("model", "list", "--server", server.url)
     assert outcome.status == 1
     assert f"No answer from {server.url}" in outcome.err
+
+
+def test_a_command_waits_out_its_keys_rate(grouptalk, monkeypatch):
+    monkeypatch.setenv("GROUPTALK_KEY", "slow-key")
+    with running_server(ready=False, api_keys="slow-key", max_requests_per_minute=20) as server:
+        wait_for(
+            lambda: server.client.get("/models", headers=bearer("slow-key")).status_code == 429, "a refusal"
+        )
+        outcomes = [grouptalk("model", "list", "--server", server.url) for _ in range(2)]
+    assert [outcome.status for outcome in outcomes] == [0, 0]
+    assert any("Trying again" in outcome.err for outcome in outcomes)

@@ -58,10 +58,10 @@ class RemoteEngine:
         self._query: dict[str, Any] = options.model_dump(exclude_defaults=True)
         if options.exclude:
             self._query["exclude"] = ",".join(options.exclude)
-        # One small picture checks the address, the key and the options, and names the live version.
+        # One small picture checks the address and the key, and names the live version.
         picture = io.BytesIO()
         Image.linear_gradient("L").save(picture, "PNG")
-        query = self._query | ({"model": model} if model else {})
+        query = {"model": model} if model else {}
         answer = client.call("POST", "caption", params=query, content=picture.getvalue())
         self.model = CaptionResult.model_validate(answer).model
         self._query["model"] = f"{self.model.name}:{self.model.version}"

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from grouptalk.errors import Conflict
 from grouptalk.results import CaptionResult, ModelInfo
 from grouptalk_cli.files import digest, read_if_present
+from grouptalk_cli.terminal import tell
 
 FORMAT_VERSION = 1  # part of the file's name, so that a release never reads another's format
 
@@ -41,6 +42,8 @@ class Journal:
         self._file.close()
         if error is None or not self._results:
             self._path.unlink(missing_ok=True)
+        else:
+            tell("Stopped. The same command goes on from here.")
         self._lock.release()
 
     def recall(self, photo: Path) -> CaptionResult | None:

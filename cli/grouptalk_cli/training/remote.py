@@ -1,9 +1,9 @@
 """Training on a server: the dataset goes up in parts, and becomes a job."""
 
-import io
 import os
 import secrets
 import tarfile
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -73,7 +73,7 @@ class _Upload:
                 while end < len(files) and size + sizes[files[end]] <= part_bytes:
                     end, size = end + 1, size + sizes[files[end]]
                 try:
-                    self._send_part(_pack(root, files[sent:end]))
+                    self._send_part(root, files[sent:end])
                 except LimitExceeded as refusal:
                     if end - sent == 1:
                         raise LimitExceeded(
@@ -91,16 +91,13 @@ class _Upload:
         if dataset["error"]:
             raise InvalidDataset(dataset["error"]["message"], code=dataset["error"]["code"])
 
-    def _send_part(self, part: bytes) -> None:
+    def _send_part(self, root: Path, files: list[Path]) -> None:
         path = route("datasets", self.dataset_id, "files") if self.dataset_id else "datasets"
-        answer = self._client.call("POST", path, params=self._query, content=part, repeatable=True)
+        with tempfile.TemporaryFile() as part:
+            with tarfile.open(fileobj=part, mode="w", dereference=True) as archive:
+                for file in files:
+                    # One enclosing folder for all parts, so that the server need not guess where each goes.
+                    archive.add(file, f"dataset/{file.relative_to(root).as_posix()}")
+            form = {"file": ("part.tar", part)}
+            answer = self._client.call("POST", path, params=self._query, files=form, repeatable=True)
         self.dataset_id = answer["id"]
-
-
-def _pack(root: Path, files: list[Path]) -> bytes:
-    part = io.BytesIO()
-    with tarfile.open(fileobj=part, mode="w", dereference=True) as archive:
-        for file in files:
-            # One enclosing folder for all parts, so that the server need not guess where each belongs.
-            archive.add(file, f"dataset/{file.relative_to(root).as_posix()}")
-    return part.getvalue()
