@@ -82,9 +82,9 @@ def main() -> None:
             for row in rows
         )
 
-    rate = sum(len(run.arrivals) - 1 for run in runs) / sum(
-        run.arrivals[-1] - run.arrivals[0] for run in runs
-    )
+    # The first results come in a burst whose work began before the first of them.
+    steady = [run.arrivals[len(run.arrivals) // 10 :] for run in runs]
+    rate = sum(len(times) - 1 for times in steady) / sum(times[-1] - times[0] for times in steady)
     overall = len(photos) / sum(run.seconds for run in runs)
     print(
         f"Server: {peak:.1f} photos/s. The command was killed after {len(written)} of {len(photos)} photos."

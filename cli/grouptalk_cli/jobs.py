@@ -63,7 +63,7 @@ def follow(fetch: Callable[[str], dict[str, Any]], job_id: str, as_json: bool) -
     try:
         with ProgressBar() as bar:
             while (job := fetch(job_id))["status"] in ("queued", "running"):
-                if job["waiting"] and job["waiting"] != reason:
+                if job["waiting"] and job["waiting"]["code"] != "starting" and job["waiting"] != reason:
                     reason = job["waiting"]
                     tell(reason["message"])
                 bar.update(job["stage"] or job["status"], job["progress"], job["seconds_left"])

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from grouptalk_cli.terminal import printable, tell
 
 SECONDS_BETWEEN_LINES = 10
+_ITEMS_TO_LEARN_PACE = 64
 
 
 class ProgressBar:
@@ -55,5 +56,7 @@ class ProgressBar:
     def count(self, label: str, done: int, total: int, unit: str) -> None:
         """For work that goes at an even pace."""
         elapsed = time.monotonic() - self._started
-        seconds_left = elapsed / done * (total - done) if done else None
+        # Batches end in bursts, so the first few say little about the pace.
+        is_known = done and done >= min(total / 4, _ITEMS_TO_LEARN_PACE)
+        seconds_left = elapsed / done * (total - done) if is_known else None
         self.update(label, done / max(total, 1), seconds_left, f"{done:,} of {total:,} {unit}")

@@ -83,7 +83,8 @@ class RemoteEngine:
             files = {}
             for photo in photos:
                 try:
-                    files[photo] = stack.enter_context(photo.open("rb"))
+                    file = stack.enter_context(photo.open("rb"))
+                    files[photo] = file if file.seekable() else io.BytesIO(file.read())  # /dev/stdin
                 except OSError as error:
                     outcomes[photo] = UnreadableImage(f"The file cannot be read: {error.strerror}.")
             if files:

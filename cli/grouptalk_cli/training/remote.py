@@ -98,6 +98,7 @@ class _Upload:
                 for file in files:
                     # One enclosing folder for all parts, so that the server need not guess where each goes.
                     archive.add(file, f"dataset/{file.relative_to(root).as_posix()}")
+            part.flush()  # its length is taken from the disk
             form = {"file": ("part.tar", part)}
             answer = self._client.call("POST", path, params=self._query, files=form, repeatable=True)
         self.dataset_id = answer["id"]
