@@ -17,6 +17,7 @@ from tests.support.wire import bearer, queue_a_job, refusal
 
 MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
 CONFIGURATION = """
+user root;  # some builds default to a group that Debian lacks; for other users nginx ignores this
 daemon off; master_process off; pid nginx.pid; events {{}}
 http {{
     access_log off;
