@@ -11,9 +11,15 @@ from grouptalk_api.settings import GatewaySettings
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "settings.md").read_text()
 VARIABLE = re.compile(r"GROUPTALK_[A-Z_]*[A-Z]\b")
+
+
+def groups_below(base: type) -> list[type]:
+    return [group for child in base.__subclasses__() for group in (child, *groups_below(child))]
+
+
 FIELDS = {
     f"GROUPTALK_{name.upper()}": field
-    for group in EnvironmentSettings.__subclasses__()
+    for group in groups_below(EnvironmentSettings)
     for name, field in group.model_fields.items()
 }
 
