@@ -140,7 +140,7 @@ def test_an_upload_is_refused_past_the_size_limit_and_on_a_full_disk():
         assert client.post("/datasets", content=iter([archive, b"\0"])).status_code == 413
         if sys.platform == "linux":  # only it can limit a running process
             psutil.Process(server.process.pid).rlimit(resource.RLIMIT_FSIZE, (4_000_000, 4_000_000))
-            refusal = client.post("/datasets", files={"file": archive})
+            refusal = client.post("/datasets", content=archive)
             assert (refusal.status_code, refusal.json()["error"]["code"]) == (503, "out_of_space")
         assert len(client.get("/datasets").json()["items"]) == 1
 

@@ -17,16 +17,15 @@ HEADERS = {"Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosniff
 
 _CURVES = {
     "loss": "Loss",
-    "mbleu_4": "Likeness of the describers (mBLEU-4; lower is more diverse)",
+    "mbleu_4": "Likeness of the describers (mBLEU-4)",
     "classifier_accuracy": "How often the classifier tells the describers apart",
 }
-_SCORES = {
-    "bleu": "BLEU",
-    "mbleu": "mBLEU",
-    "rouge": "ROUGE",
-    "cider": "CIDEr",
-    "meteor": "METEOR",
-    "div": "Div",
+_MAIN_SCORES = {
+    "cider": "CIDEr: agreement with your captions, rare words counting most",
+    "bleu_4": "BLEU-4: shared runs of up to four words",
+    "bleu_1": "BLEU-1: shared words",
+    "rouge_l": "ROUGE-L: the longest shared word order",
+    "mbleu_4": "mBLEU-4: likeness of the describers, from 0 to 1",
 }
 
 
@@ -48,7 +47,7 @@ def render(store: Store, job_id: str) -> str:
         curves=_curves(events.values()),
         samples=store.jobs.samples(job_id),
         policy=POLICY,
-        score_name=_score_name,
+        main_scores=_MAIN_SCORES,
     )
 
 
@@ -76,10 +75,3 @@ def _curve(name: str, events: list[JobEvent]) -> Curve:
     for event, value in zip(events, values, strict=True):
         stages.setdefault(event.stage or "", []).append((event.progress, (value - low) / (high - low or 1)))
     return Curve(_CURVES.get(name, name), low, high, stages)
-
-
-def _score_name(key: str) -> str:
-    family, _, variant = key.partition("_")
-    if family not in _SCORES:
-        return key.replace("_", " ")
-    return f"{_SCORES[family]}-{variant.upper()}" if variant else _SCORES[family]
