@@ -39,9 +39,11 @@ def evaluate(
     if split is not None and split not in _SPLITS:
         raise InvalidOptions("--split is train, dev, test or all.", param="split")
     from grouptalk.scoring import accuracy
-    from grouptalk.scoring.meteor import meteor_scores
+    from grouptalk.scoring.meteor import check_meteor, meteor_scores
     from grouptalk.scoring.results_file import read_results
 
+    if meteor:
+        check_meteor()  # now, and not after every picture is captioned
     with opened_dataset(path, caption_column) as dataset:
         if dataset.problem_count:
             tell(
@@ -89,6 +91,7 @@ def _score_model(
 
     settings = Settings()
     bundle = Bundle.open(ModelCatalog(settings).resolve(model).path)
+    bundle.verify()
     extractor = FeatureExtractor(bundle.manifest.encoder.name, settings, weights=bundle.encoder_weights)
     panel = Panel(bundle)
     described: list[Described] = []

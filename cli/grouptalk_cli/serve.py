@@ -18,7 +18,7 @@ def serve(
     A training worker runs beside them, unless GROUPTALK_BROKER_URL is set.
     """
     from grouptalk.settings import Settings
-    from grouptalk_api import server
+    from grouptalk_api.server import serve as run_server
 
     # Uvicorn raises SIGTERM again once it has drained, and the default handler would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -28,7 +28,7 @@ def serve(
             from grouptalk_workers import embedded_worker
 
             stack.enter_context(embedded_worker(settings))
-        server.serve(host, port)
+        run_server(host, port)
 
 
 def worker() -> None:

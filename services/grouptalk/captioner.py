@@ -26,7 +26,7 @@ _BLANK_RANGE = 6  # of 255: what JPEG noise leaves on a plain colour
 
 _NOT_A_PHOTO = Notice(
     code="not_a_photo",
-    message="This looks blank, or like noise, a screenshot, text or a chart, so its captions are likely wrong.",
+    message="This looks blank, or like noise, a screenshot, text or a chart. Its captions are likely wrong.",
 )
 _LOW_CONFIDENCE = Notice(code="low_confidence", message="Captions below min_confidence were left out.")
 _NOT_DISTINCT = Notice(
@@ -56,7 +56,9 @@ class Captioner:
             bundle.verify()
             return cls(bundle, name=model.name, version=0, settings=settings)
         found = ModelCatalog(settings).resolve(model)
-        captioner = cls(Bundle.open(found.path), name=found.name, version=found.version, settings=settings)
+        bundle = Bundle.open(found.path)
+        bundle.verify()  # damaged weights would load, and write nonsense
+        captioner = cls(bundle, name=found.name, version=found.version, settings=settings)
         captioner._notices = found.warnings
         return captioner
 

@@ -51,7 +51,7 @@ class CaptionOptions(BaseModel):
         return self
 
     @classmethod
-    def parse(cls, **values: Any) -> Self:
+    def parse(cls, /, **values: Any) -> Self:
         """Build the options from a caller's values; raises InvalidOptions that names the one at fault."""
         try:
             return cls.model_validate(values)

@@ -17,6 +17,7 @@ WEIGHTS = "weights.safetensors"
 ANCHORS = "anchors.safetensors"
 RANKER = "ranker.onnx"
 READER = "reader.onnx"
+TEAM = "team.onnx"  # every describer's graph in one, which is what serving runs
 ENCODER_WEIGHTS = "encoder.safetensors"
 
 
@@ -63,7 +64,7 @@ class Bundle:
 
     @property
     def graph_files(self) -> list[str]:
-        return [READER, RANKER, *(describer.file for describer in self.manifest.describers)]
+        return [READER, RANKER, TEAM, *(describer.file for describer in self.manifest.describers)]
 
     def verify(self) -> None:
         """Check that every file is whole, and that no graph reads data from outside the bundle."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grouptalk.bundles.bundle import RANKER, READER, Bundle
+from grouptalk.bundles.bundle import RANKER, READER, TEAM, Bundle
 from grouptalk.errors import InvalidBundle
 from grouptalk.inference.rules import Rules
 from grouptalk.inference.search import SPARE_PROPOSALS, Floats, Integers, Proposals, Sentence, beam_search
@@ -33,7 +33,8 @@ class Graphs:
         try:
             self._reader = runtime.session(bundle.path / READER)
             self._ranker = runtime.session(bundle.path / RANKER)
-            self._describers = [runtime.session(bundle.path / d.file) for d in bundle.manifest.describers]
+            self._team = runtime.session(bundle.path / TEAM)
+            self._size = len(bundle.manifest.describers)
             self._state_dim = 2 * bundle.manifest.architecture["hidden_dim"]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InvalidBundle(f"The bundle's graphs do not load: {error}") from error
@@ -42,28 +43,29 @@ class Graphs:
         image, context, hints, photo = self._reader.run(None, {"features": features[None].astype(np.float32)})
         return Reading(image, context, hints, photo.item())
 
-    def search(self, reading: Reading, describers: Sequence[int], rules: Rules) -> list[list[Sentence]]:
-        """Advance all beams of all `describers` together; returns each one's sentences, best first."""
-        states = np.zeros((len(describers), rules.beam_size, self._state_dim), np.float32)
-        count = np.array([min(rules.beam_size + SPARE_PROPOSALS, len(rules.penalty))])
-        shared = {
+    def search(self, reading: Reading, rules: Rules) -> list[list[Sentence]]:
+        """Advance all beams of all describers together; returns each describer's sentences, best first."""
+        shape = (self._size, rules.beam_size)
+        last_words, states = np.zeros(shape, np.int64), np.zeros((*shape, self._state_dim), np.float32)
+        inputs = {
             "context": reading.context,
             "hints": reading.hints,
             "penalty": rules.penalty,
-            "count": count,
+            "count": np.array([min(rules.beam_size + SPARE_PROPOSALS, len(rules.penalty))]),
+            "word": last_words.reshape(-1),
+            "state": states.reshape(-1, self._state_dim),
         }
 
         def step(groups: Integers, parents: Integers, words: Integers) -> Proposals:
-            outputs = [
-                self._describers[describers[group]].run(
-                    _STEP_OUTPUTS, {**shared, "word": words[row], "state": states[group, parents[row]]}
-                )
-                for row, group in enumerate(groups.tolist())
-            ]
-            top_words, top_log_probs, ends, states[groups] = map(np.array, zip(*outputs, strict=True))
-            return Proposals(top_words, top_log_probs, ends)
+            # A describer that has finished keeps its rows, and what comes of them is dropped.
+            last_words[groups], states[groups] = words, states[groups[:, None], parents]
+            outputs = self._team.run(_STEP_OUTPUTS, inputs)
+            top_words, top_log_probs, ends, states[groups] = (
+                part.reshape(*shape, -1)[groups] for part in outputs
+            )
+            return Proposals(top_words, top_log_probs, ends[:, :, 0])
 
-        return beam_search(step, len(describers), rules)
+        return beam_search(step, self._size, rules)
 
     def fit(self, images: Floats, texts: Sequence[Sequence[int]]) -> Floats:
         """The ranker's score, (images, texts), for texts given as word numbers."""

@@ -45,7 +45,8 @@ class Panel:
         self.size = len(manifest.describers)
         self.graphs = Graphs(bundle)
         self.vocabulary = Vocabulary.load(bundle.path / VOCABULARY)
-        self._calibration = manifest.calibration
+        self._agreement_weight = manifest.calibration.agreement_weight
+        self._scores, self._logits = np.array(manifest.calibration.points).T
         self._language = Language(self.vocabulary, manifest.language, manifest.search)
 
     def wording(self, options: CaptionOptions) -> Wording:
@@ -57,7 +58,7 @@ class Panel:
 
     def look(self, features: Floats, *, is_blank: bool = False) -> Look:
         reading = self.graphs.read(features)
-        drafts = self.graphs.search(reading, range(self.size), self._language.rules)
+        drafts = self.graphs.search(reading, self._language.rules)
         weighted = [
             (sentence.words, 1 / (1 + rank)) for of_one in drafts for rank, sentence in enumerate(of_one)
         ]
@@ -66,17 +67,17 @@ class Panel:
 
     def candidates(self, look: Look, wording: Wording, *, seen_as: Floats | None = None) -> list[Candidate]:
         """Each describer's sentences, in its own order. With `seen_as`, they describe those features."""
-        chosen = wording.options.describer
-        describers = range(self.size) if chosen is None else [chosen]
         if seen_as is None and wording.is_usual:
-            found = [look.drafts[describer] for describer in describers]
+            found = look.drafts
         else:
             reading = look.reading if seen_as is None else self.graphs.read(seen_as)
-            found = self.graphs.search(reading, describers, wording.rules)
+            found = self.graphs.search(reading, wording.rules)
         written = [
             (text, describer)
-            for describer, sentences in zip(describers, found, strict=True)
-            for sentence in sentences
+            for describer, sentences in enumerate(found)
+            if wording.options.describer in (None, describer)
+            for sentence in [s for s in sentences if not wording.rules.names_a_thing_twice(s.words)]
+            or sentences
             if (text := wording.write(sentence.words))
         ]
         texts = [self.encode(text) for text, _ in written]
@@ -94,10 +95,10 @@ class Panel:
             return []
         agreement = np.sqrt([look.agreement(words) for words in texts])
         fit = self.graphs.fit(look.reading.image, texts)[0]
-        scores: list[float] = (fit + self._calibration.agreement_weight * agreement).tolist()
+        scores: list[float] = (fit + self._agreement_weight * agreement).tolist()
         return scores
 
     def confidence(self, look: Look, score: float) -> float:
-        logit = self._calibration.slope * score + self._calibration.offset
+        logit = np.interp(score, self._scores, self._logits)
         probability = float(np.exp(-np.logaddexp(0, -logit)))
         return round(probability * (1 if look.is_photo else _NOT_A_PHOTO_FACTOR), 6)

@@ -32,7 +32,7 @@ class Stepper(Protocol):
 @dataclass(frozen=True)
 class Sentence:
     words: tuple[int, ...]  # without the prefix and the end
-    log_prob: float
+    score: float  # the log-probability, plus the bonus for length
 
 
 def beam_search(step: Stepper, group_count: int, rules: Rules) -> list[list[Sentence]]:
@@ -57,7 +57,9 @@ def beam_search(step: Stepper, group_count: int, rules: Rules) -> list[list[Sent
 
         grown_chars = chars[:, :, None] + rules.chars[proposals.words]
         refused = rules.refuses(history, proposals.words) | (grown_chars > rules.max_chars)
-        grown = np.where(refused, -np.inf, scores[:, :, None] + proposals.log_probs).reshape(len(groups), -1)
+        grown = np.where(
+            refused, -np.inf, (scores + rules.length_bonus)[:, :, None] + proposals.log_probs
+        ).reshape(len(groups), -1)
         going_on = np.flatnonzero(grown.max(axis=1) > finished.best[groups] - _GIVE_UP_MARGIN)
         if going_on.size == 0:
             break

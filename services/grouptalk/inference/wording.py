@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.errors import InvalidOptions
 from grouptalk.inference.rules import Flags, Rules
-from grouptalk.options import MAX_WORDS, CaptionOptions
+from grouptalk.options import CaptionOptions
 from grouptalk.text import END, UNKNOWN, Vocabulary, as_sentence, english, split_words
 from grouptalk.text.words import PUNCTUATION, capitalise
 
 # Few sentences end well within a tight limit, so more of them are explored.
 _BEAM_UNDER_A_LIMIT = 8
 _USUAL_WORD_CHARS = 6
+_COMMON_RARITY = 2.5  # in one caption of twelve
 _CHOICE_OPTIONS = {"diverse", "n", "describer", "min_confidence"}
 _WORD_PARTS = re.compile(r"[-'/.&]")
 
@@ -66,14 +67,21 @@ class Language:
         penalty[[END, UNKNOWN]] = -np.inf
         dangling, function_words = english.DANGLING, english.FUNCTION_WORDS
         if not self._is_english:
-            dangling = function_words = frozenset()
+            # In any language, the short words that many captions hold are the ones that link others.
+            common = zip(self._lowered, vocabulary.rarity, strict=True)
+            function_words = frozenset(w for w, rarity in common if rarity < _COMMON_RARITY and len(w) <= 3)
+            dangling = frozenset()
+        pairs = (vocabulary.encode(phrase.split()) for phrase in defaults.avoid)
+        avoided = [pair for pair in pairs if len(pair) == 2 and UNKNOWN not in pair]
         self.rules = Rules(
             beam_size=defaults.beam_size,
             min_words=defaults.min_words,
             max_words=defaults.max_words,
             max_chars=np.iinfo(np.int32).max,
+            length_bonus=defaults.length_bonus,
             prefix=(),
             banned_phrases=(),
+            avoided_pairs=np.array(sorted(pair[0] * len(vocabulary) + pair[1] for pair in avoided), np.int64),
             penalty=penalty,
             chars=_chars(vocabulary.words),
             can_end=~self._among(dangling | PUNCTUATION),
@@ -105,7 +113,7 @@ class Language:
         if options.max_words:
             max_words = options.max_words - opening_words
         elif options.min_words:
-            max_words = min(MAX_WORDS + 10, max(max_words, options.min_words + 10))
+            max_words = max(max_words, options.min_words + 10)
         # Without a prefix the first word has no space before it, which pays for the full stop.
         max_chars = min(options.max_chars or usual.max_chars, usual.max_chars)
         max_chars -= len(opening) + 1 if opening else 0

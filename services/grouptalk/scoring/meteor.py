@@ -2,19 +2,24 @@
 
 import shutil
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from grouptalk.errors import MissingExtra
 from grouptalk.scoring.ngrams import tokens
 
 
-def meteor_scores(runs: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> list[float]:
-    """METEOR times 100 for each run of captions. They are scored together, as the scorer is slow to start."""
-    try:
-        from pycocoevalcap.meteor.meteor import Meteor
-    except ImportError as error:
-        raise MissingExtra("METEOR needs an extra: pip install 'grouptalk[meteor]'.") from error
+def check_meteor() -> None:
+    if not find_spec("pycocoevalcap"):
+        raise MissingExtra("METEOR needs the extra `meteor`: in a checkout, run `uv sync --extra meteor`.")
     if not shutil.which("java"):
         raise MissingExtra("METEOR's scorer needs Java, and there is no `java` on the PATH.")
+
+
+def meteor_scores(runs: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> list[float]:
+    """METEOR times 100 for each run of captions. They are scored together, as the scorer is slow to start."""
+    check_meteor()
+    from pycocoevalcap.meteor.meteor import Meteor
+
     scorer = Meteor()
     wanted = {image: [" ".join(tokens(text)) for text in texts] for image, texts in enumerate(references)}
     return [

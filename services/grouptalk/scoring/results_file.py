@@ -1,6 +1,7 @@
 """Reads captions to be scored, in COCO's results format or as JSON Lines."""
 
 import json
+import operator
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -30,13 +31,8 @@ def read_results(path: Path, examples: Sequence[Example]) -> list[str]:
         name = PurePosixPath(example.image)
         keys = (_plain(key) for key in (example.id, example.image, name.name, name.stem) if key)
         found.append(next((captions[key] for key in keys if key in captions), set()))
-    for fault, wrong in (
-        ("no caption", lambda count: count == 0),
-        ("several captions", lambda count: count > 1),
-    ):
-        if images := [
-            example.image for example, texts in zip(examples, found, strict=True) if wrong(len(texts))
-        ]:
+    for fault, is_wrong in (("no caption", operator.lt), ("several captions", operator.gt)):
+        if images := [e.image for e, texts in zip(examples, found, strict=True) if is_wrong(len(texts), 1)]:
             raise InvalidInput(
                 f"{path.name} has {fault} for {len(images)} of the {len(examples)} images, such as "
                 f"{images[0]}. It needs one for each image of the split."
