@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 
 from grouptalk.scoring.ngrams import tokens
 
-_NOTABLE_LENGTH = 0.75  # words more or fewer than the others' mean
-_NOTABLE_OPENING = 0.15  # share of captions, above the others'
+_NOTABLE_LENGTH = 1.0  # words more or fewer than the others' mean
+_NOTABLE_OPENING = 0.35  # share of captions, above the others'
 _NOTABLE_RATIO = 2.0
 _MIN_USES = 3
 
@@ -26,8 +27,13 @@ def describe_habits(captions: Sequence[Sequence[str]]) -> list[str]:
         opening, share = _opening(own, others)
         if opening:
             parts.append(f'{share:.0%} start with "{" ".join(opening)}".')
-        if favourites := [word for word in favourite_words(own, others) if word not in opening][:3]:
-            parts.append("Favours " + ", ".join(f'"{word}"' for word in favourites) + ".")
+        skipped = len(opening)
+        pairs = (
+            [[" ".join(pair) for pair in pairwise(words[skipped:])] for words in side]
+            for side in (own, others)
+        )
+        if favourites := _without_overlaps(favourite_words(*pairs))[:2]:
+            parts.append("Often says " + " and ".join(f'"{phrase}"' for phrase in favourites) + ".")
         descriptions.append(" ".join(parts))
     return descriptions
 
@@ -43,8 +49,18 @@ def favourite_words(own: Sequence[Sequence[str]], others: Sequence[Sequence[str]
 
 
 def _opening(own: Sequence[Sequence[str]], others: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], float]:
-    ours, theirs = (Counter(tuple(words[:n]) for words in side for n in (2, 1)) for side in (own, others))
+    ours, theirs = (
+        Counter(tuple(words[:n]) for words in side for n in (4, 3, 2, 1)) for side in (own, others)
+    )
     gaps = {start: uses / len(own) - theirs[start] / len(others) for start, uses in ours.items()}
-    start = max(gaps, key=gaps.__getitem__)
+    start = max(gaps, key=lambda start: gaps[start] + 0.02 * len(start))
     is_notable = gaps[start] >= _NOTABLE_OPENING and ours[start] >= _MIN_USES
     return (start, ours[start] / len(own)) if is_notable else ((), 0.0)
+
+
+def _without_overlaps(phrases: Sequence[str]) -> list[str]:
+    kept: list[str] = []
+    for phrase in phrases:
+        if set(phrase.split()).isdisjoint(" ".join(kept).split()):
+            kept.append(phrase)
+    return kept

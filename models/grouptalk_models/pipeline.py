@@ -86,7 +86,7 @@ def train_model(
         fraction = _FEATURES_END + progress.fraction * (_TRAINING_END - _FEATURES_END)
         on_progress(replace(progress, fraction=fraction))
 
-    checkpoint = Checkpoint(work_dir / "checkpoint.safetensors", _run_key(training, options, base))
+    checkpoint = Checkpoint(work_dir / "checkpoint.safetensors", _run_key(training, images, options, base))
     run_phases(trainer, phases, checkpoint, seed=options.seed, on_progress=on_training)
 
     on_progress(Progress("export", _TRAINING_END))
@@ -130,7 +130,7 @@ def train_model(
 def _extract(
     extractor: FeatureExtractor, files: Sequence[Path], on_progress: Callable[[Progress], None]
 ) -> torch.Tensor:
-    """Fill the cache, and return an even sample of the features: all of a large set would not fit in memory."""
+    """Fill the cache, and return an even sample of the features: a large set would not fit in memory."""
     on_progress(Progress("features", 0.0))
     stride = math.ceil(len(files) / _READER_SAMPLE)
     started, done, sample = time.monotonic(), 0, []
@@ -142,8 +142,11 @@ def _extract(
     return torch.cat(sample)
 
 
-def _run_key(examples: Sequence[Example], options: TrainingOptions, base: Bundle | None) -> str:
+def _run_key(
+    examples: Sequence[Example], images: torch.Tensor, options: TrainingOptions, base: Bundle | None
+) -> str:
     key = hashlib.sha256(f"{options.model_dump_json()} {base and base.digest}".encode())
+    key.update(images[:, :8].half().numpy().tobytes())  # a picture may change under the same name
     for example in examples:
         key.update(ascii((example.image, example.captions)).encode())
     return key.hexdigest()

@@ -18,7 +18,9 @@ from grouptalk_models.export.bundle import Trained
 from grouptalk_models.networks.architecture import Architecture
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.objectives.imitation import Imitation
+from grouptalk_models.objectives.renaming import Renaming
 from grouptalk_models.training.corpus import Corpus
+from grouptalk_models.training.group_talk import length_habits
 from grouptalk_models.training.new_words import guess_embeddings
 from grouptalk_models.training.plan import Objectives, Plan
 from grouptalk_models.training.ranker_fit import learn_words, scale_hints
@@ -29,6 +31,10 @@ CaptionSets = Sequence[Sequence[str]]
 DEFAULT_DESCRIBERS = 3
 MAX_ANCHORS = 2048
 _CAPTIONS_FOR_FULL_SIZE = 100_000
+_CAPTIONS_FOR_CONTESTS = 10_000
+_CAPTIONS_FOR_OWN_STYLE = 2000  # from here on, new words need no help from the base model's sentences
+_FEWEST_ROUND_STEPS = 20
+_LENGTH_BONUS = 0.5
 # When more of a user's own pictures than this are taken for non-photos, they are what the model is for.
 _NON_PHOTO_TOLERANCE = 0.1
 
@@ -37,20 +43,23 @@ def plan_run(options: TrainingOptions, caption_count: int, describers: int, *, f
     """Small sets get many passes, small batches and gentle changes to the describers' own layers."""
     objectives = Objectives() if options.ranking else Objectives(ranking_weight=0)
     batch_size = 64 if caption_count >= 5000 else 32 if caption_count >= 1000 else 16
-    wanted_captions, fewest, most = (180_000, 5, 60) if from_scratch else (3000, 3, 40)
+    wanted_captions, fewest, most = (180_000, 5, 60) if from_scratch else (2000, 3, 30)
     epochs = options.epochs or min(most, max(fewest, round(wanted_captions / caption_count)))
     steps = math.ceil(epochs * caption_count / batch_size)
     plan = Plan(
         base_steps=steps,
-        round_steps=math.ceil(steps / (8 * max(3, describers))),
+        round_steps=math.ceil(max(steps / (9 * max(3, describers)), min(steps / 8, _FEWEST_ROUND_STEPS))),
         batch_size=batch_size,
         generated_images=min(Plan.generated_images, max(16, steps)),
         objectives=objectives,
     )
     if from_scratch:
-        return plan
+        # On a small set the describers know every caption by heart, and a contest only bends them.
+        return plan if caption_count >= _CAPTIONS_FOR_CONTESTS else replace(plan, contest_rounds=0)
     voice_rate = min(1.0, max(0.1, caption_count / 5000))
-    return replace(plan, learning_rate=1e-3, voice_rate=voice_rate, dropout=0.1, closing_rounds=2)
+    return replace(
+        plan, learning_rate=1e-3, voice_rate=voice_rate, dropout=0.1, closing_rounds=1, contest_rounds=0
+    )
 
 
 def new_model(
@@ -77,10 +86,13 @@ def successor(
     if 1 - model.reader.is_photo(features).float().mean() > _NON_PHOTO_TOLERANCE:
         model.reader.accept_every_picture()
     own = _search_for(captions)
+    written = " ".join(["", *(" ".join(words).lower() for words in _split(captions)), ""])
     search = SearchDefaults(
         beam_size=base.search.beam_size,
         min_words=min(own.min_words, base.search.min_words),
         max_words=max(own.max_words, base.search.max_words),
+        length_bonus=base.search.length_bonus,
+        avoid=[phrase for phrase in base.search.avoid if f" {phrase} " not in written],
     )
     return replace(base, model=model, vocabulary=vocabulary, language=language, search=search)
 
@@ -100,7 +112,10 @@ def make_trainer(
         imitation = Imitation(model, known_words, base.anchors.to(images.device), images)
         kept = imitation.anchors
     if base:
-        guess_embeddings(model, corpus, known_words)
+        replaced = guess_embeddings(model, corpus, known_words)
+        if imitation and len(corpus) < _CAPTIONS_FOR_OWN_STYLE:
+            named = {new: [old for old in olds if rules.is_content[old]] for new, olds in replaced.items()}
+            imitation.renaming = Renaming(corpus, named, base.anchors.to(images.device))
     learn_words(model.ranker, corpus, known_words)
     if imitation and model.ranker.hint_scales.any():
         scale_hints(model.ranker, kept, known_words)
@@ -108,6 +123,7 @@ def make_trainer(
     trained.anchors = torch.cat([own, kept[torch.randperm(len(kept))]])[:MAX_ANCHORS]
     trainer = Trainer(model, corpus, rules, plan, imitation)
     trainer.new_words = len(trained.vocabulary) - known_words if base else 0
+    trainer.habits = None if base else length_habits(corpus, len(model.describers))
     return trainer
 
 
@@ -124,4 +140,6 @@ def _search_for(captions: CaptionSets) -> SearchDefaults:
     """Beam search favours short sentences, so it is held to the length of people's shorter ones."""
     short, longest = np.quantile([len(words) for words in _split(captions)], [0.1, 0.99], method="lower")
     max_words = int(np.clip(longest + 2, 4, MAX_WORDS))
-    return SearchDefaults(min_words=int(np.clip(short, 1, max_words // 2)), max_words=max_words)
+    return SearchDefaults(
+        min_words=int(np.clip(short, 1, max_words // 2)), max_words=max_words, length_bonus=_LENGTH_BONUS
+    )

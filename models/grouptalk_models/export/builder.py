@@ -21,6 +21,7 @@ class Builder:
         self._stored = stored
         self._nodes: list[onnx.NodeProto] = []
         self._tensors: dict[str, TensorProto] = {}
+        self._renamed: dict[str, str] = {}
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
 
@@ -29,12 +30,17 @@ class Builder:
         return name
 
     def output(self, name: str, value: str, shape: Shape, kind: int = TensorProto.FLOAT) -> None:
-        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        for node in self._nodes:  # renamed, since an Identity node would copy the value
+            for names in (node.input, node.output):
+                names[:] = [name if old == value else old for old in names]
+        self._renamed[value] = name
         self._outputs.append(helper.make_tensor_value_info(name, kind, shape))
 
     def ops(self, operator: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
         names = [f"{operator}_{len(self._nodes)}_{index}" for index in range(count)]
-        self._nodes.append(helper.make_node(operator, inputs, names, **attributes))
+        self._nodes.append(
+            helper.make_node(operator, [self._renamed.get(i, i) for i in inputs], names, **attributes)
+        )
         return names
 
     def op(self, operator: str, *inputs: str, **attributes: Any) -> str:
@@ -60,18 +66,38 @@ class Builder:
     def linear(self, rows: str, layer: str) -> str:
         return self.op("Gemm", rows, self.weights(f"{layer}.weight"), self.weights(f"{layer}.bias"), transB=1)
 
-    def integer_product(self, rows: str, matrix: str) -> str:
-        """rows @ matrix in int8. Each row has a scale of its own, so that none depends on its neighbours."""
+    def integer_product(self, rows: str, *matrices: str) -> str:
+        """rows @ matrix in int8. Several matrices each take an equal part of the rows.
+
+        Returns (matrices, rows of each, outputs). Each row has its own scale, so none depends on the others.
+        """
+        count = len(matrices)
+        rows = self.op("Reshape", rows, self.ints(count, -1, self._stored[matrices[0]].shape[0]))
         largest = self.op(
-            "Max", self.op("ReduceMax", self.op("Abs", rows), self.ints(1)), self.constant(1e-9)
+            "Max", self.op("ReduceMax", self.op("Abs", rows), self.ints(2)), self.constant(1e-9)
         )
         step, zero = self.constant(1 / 127), self.constant(128, np.uint8)
-        integers = self.op("QuantizeLinear", self.op("Div", rows, largest), step, zero)
-        product = self.op(
-            "Cast", self.op("MatMulInteger", integers, self.weights(matrix), zero), to=TensorProto.FLOAT
+        parts = self.ops(
+            "Split",
+            count,
+            self.op("QuantizeLinear", self.op("Div", rows, largest), step, zero),
+            num_outputs=count,
         )
-        scales = self.op("Mul", self.weights(matrix + SCALE_SUFFIX), step)
+        products = [
+            self.op("MatMulInteger", part, self.weights(name), zero)
+            for part, name in zip(parts, matrices, strict=True)
+        ]
+        product = self.op("Cast", self.op("Concat", *products, axis=0), to=TensorProto.FLOAT)
+        scales = self.op("Mul", self.stacked(*(name + SCALE_SUFFIX for name in matrices)), step)
         return self.op("Mul", self.op("Mul", product, scales), largest)
+
+    def stacked(self, *vectors: str) -> str:
+        """Stored vectors as (vectors, 1, length)."""
+        joined = self.op("Concat", *map(self.weights, vectors), axis=0)
+        return self.op("Reshape", joined, self.ints(len(vectors), 1, -1))
+
+    def rows(self, values: str, width: int) -> str:
+        return self.op("Reshape", values, self.ints(-1, width))
 
     def columns(self, matrix: str, indices: str) -> str:
         """Look words up in an integer matrix (dim, words); returns (dim, *indices' shape)."""

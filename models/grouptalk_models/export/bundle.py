@@ -16,6 +16,7 @@ from grouptalk.bundles.bundle import (
     MANIFEST,
     RANKER,
     READER,
+    TEAM,
     VOCABULARY,
     WEIGHTS,
     Bundle,
@@ -72,7 +73,8 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
         DescriberEntry(file=f"describer-{k}.onnx", description="") for k in range(len(model.voices))
     ]
     for index, entry in enumerate(describers):
-        (folder / entry.file).write_bytes(describer_graph(Builder(stored), model, index))
+        (folder / entry.file).write_bytes(describer_graph(Builder(stored), model, [index]))
+    (folder / TEAM).write_bytes(describer_graph(Builder(stored), model, range(len(describers))))
     for file in folder.iterdir():
         file.chmod(0o644)  # safetensors writes private files, and a gateway may run as another user
 

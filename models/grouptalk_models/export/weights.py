@@ -24,7 +24,7 @@ class Stored(NamedTuple):
 
 
 def save_weights(model: CaptionModel, path: Path) -> None:
-    """The matrices that every word passes through become integers (inputs, outputs), with a scale per output."""
+    """The matrices that each word passes through become integers (inputs, outputs), scaled by output."""
     tensors = {}
     for name, weights in model.state_dict().items():
         weights = weights.detach().cpu().float()

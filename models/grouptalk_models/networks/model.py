@@ -47,7 +47,7 @@ class CaptionModel(nn.Module):
         return context
 
     def embed(self, words: Tensor) -> Tensor:
-        return embedding(words, self.embedding) * self.embed_scale
+        return embedding(words, self.embedding).mul(self.embed_scale)
 
     def logits(
         self, queries: Tensor, hints: Tensor, among: Tensor | slice = slice(None), boost: Tensor | float = 0.0

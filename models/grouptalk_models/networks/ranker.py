@@ -9,8 +9,8 @@ from grouptalk.text import END
 FLUENCY_EMBED_DIM, FLUENCY_HIDDEN_DIM = 32, 96
 # What a sentence loses when its words are out of order.
 FLUENCY_WEIGHT = 0.1
-# A word becomes a hint once the image looks this many standard deviations more like it than most images do.
-HINT_THRESHOLD = 1.0
+# In standard deviations. Looking still less like a word is no further evidence against it.
+HINT_THRESHOLD = -1.0
 
 
 class Ranker(nn.Module):
@@ -37,7 +37,7 @@ class Ranker(nn.Module):
         return images @ self.embed(words).T + FLUENCY_WEIGHT * (order - 1)
 
     def hints(self, images: Tensor, among: Tensor | slice = slice(None)) -> Tensor:
-        """How much each image looks like each word: (batch, words), mostly zero."""
+        """How much each image looks like each word: (batch, words)."""
         likeness = images @ self.word_vectors[among].T
         return torch.relu(likeness * self.hint_scales[among].to(likeness.dtype) - HINT_THRESHOLD)
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from grouptalk_models.networks.model import CaptionModel
+from grouptalk_models.objectives.renaming import Renaming
 
 # An anchor this like the new pictures shows one of their subjects, which may now have a new name.
 _SAME_SUBJECT = 0.33
@@ -17,6 +18,7 @@ class Imitation:
     def __init__(self, model: CaptionModel, known_words: int, anchors: Tensor, new_images: Tensor) -> None:
         """`model` is not trained yet; its first `known_words` words are the base's."""
         self.teacher = copy.deepcopy(model).requires_grad_(False).eval()
+        self.renaming: Renaming | None = None
         self.teacher.word_bias[known_words:] = _NEVER
         likeness = (anchors @ new_images.T).topk(min(_NEIGHBOURS, len(new_images))).values.mean(dim=1)
         # However wide the new set is, the least alike tenth of the anchors stays.

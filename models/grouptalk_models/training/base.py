@@ -22,10 +22,13 @@ def base_phases(trainer: Trainer, describer_count: int) -> list[Phase]:
         start, end = number / count, (number + 1) / count
         phases.append(Phase("base", steps / count, partial(_train, trainer, describer_count, start, end)))
     if trainer.plan.objectives.ranking_weight:
-        head_steps = min(steps, max(100, steps // 3))
         first_ranked = math.ceil(RANKING_STARTS * count - 1e-9)
-        phases.insert(first_ranked, Phase("base", head_steps / 5, partial(trainer.train_head, head_steps)))
+        phases.insert(first_ranked, head_phase(trainer, min(steps, max(100, steps // 3))))
     return phases
+
+
+def head_phase(trainer: Trainer, steps: int) -> Phase:
+    return Phase("base", steps / 5, partial(trainer.train_head, steps))
 
 
 def _train(trainer: Trainer, describer_count: int, start: float, end: float) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Fine-tunes the top of a CNN encoder together with the describers."""
+"""Fine-tunes the top of a CNN encoder, so that the trained describers' losses fall further."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -18,6 +18,9 @@ _ALIKE_BATCHES = 16
 # The weight of a caption that shares no word with the image's others, relative to the average caption's gain.
 _WEIGHT_FLOOR = 0.25
 
+# From sentences (count, time) to flags (count, describers): whose habit each sentence shows.
+Habits = Callable[[Tensor], Tensor]
+
 
 def pad(sentences: Sequence[Sequence[int]]) -> Tensor:
     """(sentences, longest + 1), so that each is followed by END."""
@@ -46,7 +49,7 @@ def presence(words: Tensor) -> Tensor:
 @dataclass(frozen=True)
 class Corpus:
     words: Tensor  # (captions, time), padded with END
-    owners: Tensor  # (captions,): the number of each caption's image
+    owners: Tensor  # (captions,): the number of each caption's image, in rising order
     weights: Tensor  # (captions,): how often each is drawn
     images: Callable[[Tensor], Tensor]  # from captions' rows to their images' vectors, on the model's device
 
@@ -68,6 +71,10 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def captions_of(self, owner: int) -> list[list[int]]:
+        start, end = torch.searchsorted(self.owners, torch.tensor([owner, owner + 1])).tolist()
+        return [[word for word in row if word != END] for row in self.words[start:end].tolist()]
 
     def lengths(self, rows: Tensor | slice = slice(None)) -> Tensor:
         return (self.words[rows] != END).sum(dim=1)

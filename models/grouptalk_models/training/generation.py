@@ -12,7 +12,7 @@ from grouptalk_models.networks.describer import Describer
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.training.hardware import mixed_precision
 
-_ROWS_AT_ONCE = 768
+ROWS_AT_ONCE = 768
 
 
 class TorchStepper:
@@ -26,7 +26,7 @@ class TorchStepper:
         shape = (2, len(images), rules.beam_size, model.architecture.hidden_dim)
         self._states = torch.zeros(shape, device=images.device)
 
-    def log_probs(self, groups: Integers, parents: Integers, words: Integers) -> Tensor:
+    def logits(self, groups: Integers, parents: Integers, words: Integers) -> Tensor:
         """Advance, and return (groups, beam, words)."""
         device, beam = self._states.device, words.shape[1]
         rows, parent_rows, last = (torch.tensor(array, device=device) for array in (groups, parents, words))
@@ -34,8 +34,7 @@ class TorchStepper:
         context = self._context[rows].repeat_interleave(beam, dim=0)
         queries, state = self._describer(self._model.embed(last.reshape(-1, 1)), context, (hidden, cell))
         self._states[:, rows] = torch.cat(state).view(2, len(rows), beam, -1).float()
-        logits = self._model.logits(queries.view(len(rows), beam, -1), self._hints[rows])
-        return logits.float().log_softmax(dim=-1)
+        return self._model.logits(queries.view(len(rows), beam, -1), self._hints[rows])
 
     def propose(self, log_probs: Tensor) -> Proposals:
         ends = log_probs[..., END].cpu().numpy().copy()
@@ -43,7 +42,7 @@ class TorchStepper:
         return Proposals(top.indices.cpu().numpy(), top.values.cpu().numpy(), ends)
 
     def __call__(self, groups: Integers, parents: Integers, words: Integers) -> Proposals:
-        return self.propose(self.log_probs(groups, parents, words))
+        return self.propose(self.logits(groups, parents, words).float().log_softmax(dim=-1))
 
 
 @torch.no_grad()
@@ -53,9 +52,40 @@ def search(model: CaptionModel, describer: Describer, images: Tensor, rules: Rul
     describer.eval()
     found = []
     with mixed_precision(model.device):
-        for part in images.split(max(1, _ROWS_AT_ONCE // rules.beam_size)):
+        for part in images.split(max(1, ROWS_AT_ONCE // rules.beam_size)):
             found += beam_search(TorchStepper(model, describer, part, rules), len(part), rules)
     return found
+
+
+@torch.no_grad()
+def sample(
+    model: CaptionModel,
+    describer: Describer,
+    images: Tensor,
+    rules: Rules,
+    *,
+    temperature: float,
+    top: int | None,
+) -> Tensor:
+    """One sentence for each image, drawn from the `top` likeliest words at each place; padded with END."""
+    model.eval()
+    describer.eval()
+    words = torch.full((len(images), rules.max_words + 1), END)
+    with mixed_precision(model.device):
+        for part in torch.arange(len(images)).split(ROWS_AT_ONCE):
+            step = TorchStepper(model, describer, images[part], replace(rules, beam_size=1))
+            going, last = torch.arange(len(part)), torch.full((len(part), 1), END)
+            for position in range(rules.max_words):
+                logits = step.logits(going.numpy(), torch.zeros_like(last).numpy(), last.numpy())[:, 0]
+                logits[:, UNKNOWN] = -torch.inf
+                likeliest = logits.topk(min(top or logits.shape[1], logits.shape[1]), sorted=False)
+                drawn = torch.multinomial((likeliest.values.float() / temperature).softmax(dim=1), 1)
+                last = likeliest.indices.gather(1, drawn).cpu()
+                words[part[going], position] = last[:, 0]
+                going, last = going[last[:, 0] != END], last[last[:, 0] != END]
+                if not len(going):
+                    break
+    return words
 
 
 def generate(

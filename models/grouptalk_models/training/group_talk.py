@@ -1,89 +1,166 @@
 """GroupTalk (Wang et al. 2016): describers grow apart, each learning the captions that sound like its own."""
 
-from collections.abc import Callable
-from functools import partial
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from statistics import fmean
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from grouptalk.scoring import variety
+from grouptalk.text import END
 from grouptalk_models.networks.classifier import SentenceClassifier
+from grouptalk_models.networks.describer import Describer
+from grouptalk_models.objectives.contest import ENTRIES, Contest, Judge
+from grouptalk_models.training.avoiding import Said, search_avoiding
+from grouptalk_models.training.corpus import Corpus, Habits
 from grouptalk_models.training.generation import generate
 from grouptalk_models.training.hardware import mixed_precision
 from grouptalk_models.training.phases import Phase
 from grouptalk_models.training.trainer import Trainer, word_losses
 
-# Gives the rows of the captions that a new describer, by its number, is first tuned on.
-Seeder = Callable[[Trainer, int], Tensor]
-
 _UNLIKELY_SHARE = 0.4
+_HABIT_LOGIT = 4.0
 _SCORING_BATCH = 256
 _BALANCING_PASSES = 50
-_LAST_ROUND_FLOOR = 0.05
+_CONTEST_IMAGES_PER_STEP, _CONTEST_BATCH_SIZE = 24, 24
+_ODDNESS_COST, _ODD_WORD_NATS = 0.2, 2.5
+_OPENING_WORDS = 2  # a habit may be to start in an unusual way
+_AVOIDANCE = 0.5  # in nats, for each word of a rival's phrase
 
 
-@torch.no_grad()
 def unlikely_captions(trainer: Trainer, describer: int) -> Tensor:
     """The paper's seed: captions that none of the describers so far would be likely to say."""
-    corpus, model, plan = trainer.corpus, trainer.model.eval(), trainer.plan
-    rows = corpus.draw(min(len(corpus), round(plan.round_steps * plan.batch_size / _UNLIKELY_SHARE))).unique()
-    rows = rows[corpus.lengths(rows).argsort(stable=True)]
-    surprises = []
-    with mixed_precision(model.device):
-        for batch in map(corpus.batch, rows.split(_SCORING_BATCH)):
-            voices = model.describers[:describer]
-            losses = [
-                word_losses(*trainer.predict(model, voice, batch), batch).sum(dim=1) for voice in voices
-            ]
-            surprises.append(torch.stack(losses).amin(dim=0).cpu())
-    return rows[torch.cat(surprises).topk(max(1, round(_UNLIKELY_SHARE * len(rows)))).indices]
+    corpus, plan = trainer.corpus, trainer.plan
+    rows: Tensor = corpus.draw(
+        min(len(corpus), round(plan.round_steps * plan.batch_size / _UNLIKELY_SHARE))
+    ).unique()
+    losses = [
+        _word_losses(trainer, voice, corpus, rows).sum(dim=1)
+        for voice in trainer.model.describers[:describer]
+    ]
+    return rows[torch.stack(losses).amin(dim=0).topk(max(1, round(_UNLIKELY_SHARE * len(rows)))).indices]
 
 
-def group_talk_phases(trainer: Trainer, existing: int, seeder: Seeder = unlikely_captions) -> list[Phase]:
+def length_habits(corpus: Corpus, count: int) -> Habits:
+    """Later describers lean towards longer captions. The classifier alone lets a habit of length fade."""
+    lengths = corpus.lengths().float()
+    edges = lengths.quantile(torch.arange(1, count) / count) if count > 1 else lengths[:0]
+    return lambda words: one_hot(torch.bucketize((words != END).sum(dim=1), edges), count).bool()
+
+
+def group_talk_phases(trainer: Trainer, existing: int, *, seed_by_habit: bool = False) -> list[Phase]:
     """Add describers one at a time to the `existing` ones, with rounds after each and some to close."""
     plan, wanted = trainer.plan, len(trainer.model.describers)
 
-    def round_of(count: int, *, is_last: bool = False) -> Phase:
+    def round_of(count: int) -> Phase:
         cost = count * (plan.round_steps + plan.generated_images / plan.batch_size)
-        return Phase("grouptalk", cost, partial(_round, trainer, count, is_last))
+        return Phase("grouptalk", cost, partial(_round, trainer, count, plan.round_learning_rate))
 
     phases = []
     for describer in range(existing, wanted):
-        phases.append(Phase("grouptalk", 2 * plan.round_steps, partial(_seed, trainer, describer, seeder)))
+        phases.append(
+            Phase("grouptalk", 2 * plan.round_steps, partial(_seed, trainer, describer, seed_by_habit))
+        )
         phases += [round_of(describer + 1) for _ in range(plan.rounds_per_describer)]
     if wanted > 1:
-        phases += [round_of(wanted, is_last=left == 0) for left in reversed(range(plan.closing_rounds))]
+        phases += [round_of(wanted) for _ in range(plan.closing_rounds)]
+        judge = cache(partial(Judge, trainer.corpus, trainer.rules, trainer.habits))
+        cost = 8 * wanted * plan.generated_images / plan.batch_size
+        for done in range(plan.contest_rounds):
+            rate = plan.contest_learning_rate * min(1.0, 2 * (1 - done / plan.contest_rounds))
+            phases.append(Phase("grouptalk", cost, partial(_round, trainer, wanted, rate, judge)))
     return phases
 
 
-def _seed(trainer: Trainer, describer: int, seeder: Seeder) -> None:
-    plan = trainer.plan
-    rows = trainer.corpus.draw(plan.round_steps * plan.batch_size, among=seeder(trainer, describer))
+def _seed(trainer: Trainer, describer: int, by_habit: bool) -> None:
+    plan, corpus = trainer.plan, trainer.corpus
+    if by_habit and trainer.habits:
+        seeds = trainer.habits(corpus.words)[:, describer].nonzero()[:, 0]
+    else:
+        seeds = unlikely_captions(trainer, describer)
+    rows = corpus.draw(plan.round_steps * plan.batch_size, among=seeds)
     trainer.restart_from_base(describer)
     trainer.learn_shared_layers(False)
-    trainer.train_on(describer, rows, partial(_round_rate, plan.round_learning_rate, False))
+    trainer.train_on(describer, rows, partial(_round_rate, plan.round_learning_rate))
 
 
-def _round(trainer: Trainer, count: int, is_last: bool) -> dict[str, float]:
+def _round(
+    trainer: Trainer, count: int, peak_rate: float, judge: Callable[[], Judge] | None = None
+) -> dict[str, float]:
+    """With a `judge`, the round is also a contest."""
     plan, corpus, model = trainer.plan, trainer.corpus, trainer.model
-    images = corpus.images(corpus.draw(plan.generated_images))
-    said = [generate(model, voice, images, trainer.rules, beam_size=1) for voice in model.describers[:count]]
+    shown = corpus.draw(plan.generated_images)
+    images, beam_size = corpus.images(shown), 2 if judge else 1
+    said = [
+        generate(model, voice, images, trainer.rules, beam_size=beam_size)
+        for voice in model.describers[:count]
+    ]
     classifier, accuracy = fit_classifier(trainer, said)
 
-    rows = corpus.draw(count * plan.round_steps * plan.batch_size)
+    batch_size = _CONTEST_BATCH_SIZE if judge else plan.batch_size
+    steps = math.ceil(len(images) / _CONTEST_IMAGES_PER_STEP) if judge else plan.round_steps
+    rows = corpus.draw(count * steps * batch_size)
     with torch.no_grad(), mixed_precision(model.device):
         logits = torch.cat([classifier(*trainer.embedded(corpus.words[part])) for part in rows.split(1024)])
-    groups = sample_groups(plan.sharpness * logits.cpu())
+    leanings = _HABIT_LOGIT * trainer.habits(corpus.words[rows])[:, :count] if trainer.habits else 0
+    groups = sample_groups(plan.sharpness * logits.cpu() + leanings)
+    contests = _contests(trainer, judge(), shown, images, said) if judge else [None] * count
 
     trainer.learn_shared_layers(False)  # moving them for one describer would disturb the others
-    rate = partial(_round_rate, plan.round_learning_rate, is_last)
-    losses = [trainer.train_on(k, rows[groups == k], rate, ranking=1.0) for k in groups.unique().tolist()]
+    rate = partial(_round_rate, peak_rate)
+    losses = [
+        trainer.train_on(k, rows[groups == k], rate, ranking=1.0, contest=contests[k], batch_size=batch_size)
+        for k in groups.unique().tolist()
+    ]
     texts = [[" ".join(map(str, words)) for words in of_image] for of_image in zip(*said, strict=True)]
     return {"loss": fmean(losses), "mbleu_4": variety(texts)["mbleu_4"], "classifier_accuracy": accuracy}
 
 
-def fit_classifier(trainer: Trainer, said: list[list[tuple[int, ...]]]) -> tuple[SentenceClassifier, float]:
+def _contests(
+    trainer: Trainer, judge: Judge, shown: Tensor, images: Tensor, said: list[Said]
+) -> Sequence[Contest | None]:
+    plan, model = trainer.plan, trainer.model
+    truths = [judge.truth(row) for row in shown.tolist()]
+    contests = []
+    for k, voice in enumerate(model.describers):
+        repulsion = plan.repulsion if k else plan.first_repulsion
+        rivals = said[:k] + said[k + 1 :] if repulsion else []
+        found = search_avoiding(model, voice, images, trainer.rules, rivals, _AVOIDANCE)
+        sentences = [
+            list(dict.fromkeys([own, *(sentence.words for sentence in others)]))[:ENTRIES]
+            for own, others in zip(said[k], found, strict=True)
+        ]
+        taken = [[of_one[image] for of_one in rivals] for image in range(len(images))]
+        contest = judge.contest(k, sentences, taken, truths, images, repulsion)
+        contest.rewards.sub_(_ODDNESS_COST * _oddness(trainer, contest.entries).view(-1, ENTRIES))
+        contests.append(contest)
+    return contests
+
+
+def _oddness(trainer: Trainer, sentences: Corpus) -> Tensor:
+    """How far words surprise the base model. To dodge its rivals, a describer would gladly talk nonsense."""
+    losses = _word_losses(trainer, trainer.base, sentences, torch.arange(len(sentences)))
+    return (losses[:, _OPENING_WORDS:] - _ODD_WORD_NATS).clamp(min=0).sum(dim=1)
+
+
+@torch.no_grad()
+def _word_losses(trainer: Trainer, voice: Describer, corpus: Corpus, rows: Tensor) -> Tensor:
+    """(rows, time), on the CPU."""
+    trainer.eval()
+    losses = torch.zeros(len(rows), corpus.words.shape[1])
+    with mixed_precision(trainer.model.device):
+        for part in corpus.lengths(rows).argsort(stable=True).split(_SCORING_BATCH):
+            batch = corpus.batch(rows[part])
+            losses[part, : batch.words.shape[1]] = word_losses(
+                *trainer.predict(trainer.model, voice, batch), batch
+            ).cpu()
+    return losses
+
+
+def fit_classifier(trainer: Trainer, said: list[Said]) -> tuple[SentenceClassifier, float]:
     """Teach a fresh classifier to name the describer of a generated sentence; also returns its accuracy."""
     device = trainer.model.device
     classifier = SentenceClassifier(trainer.model.architecture.embed_dim, len(said)).to(device)
@@ -100,6 +177,6 @@ def sample_groups(logits: Tensor) -> Tensor:
     return torch.multinomial(log_probs.exp(), 1)[:, 0]
 
 
-def _round_rate(peak: float, is_last: bool, share_done: float) -> float:
+def _round_rate(peak: float, share_done: float) -> float:
     """Falls within each round, so that the classifier sees habits and not the noise of the last steps."""
-    return peak * min(10 * share_done + 0.1, max(1 - share_done, _LAST_ROUND_FLOOR if is_last else 0.3))
+    return peak * min(10 * share_done + 0.1, 1.0, 2.1 - 2 * share_done)

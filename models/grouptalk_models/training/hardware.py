@@ -33,7 +33,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and the next step pays to fault its pages in again."""
+    """glibc hands each large tensor back to the kernel, and the next step pays to fault it in again."""
     with suppress(OSError, AttributeError):
         glibc = ctypes.CDLL("libc.so.6")
         glibc.mallopt(_GLIBC_MMAP_THRESHOLD, 256 << 20)

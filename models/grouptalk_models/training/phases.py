@@ -1,4 +1,4 @@
-"""A run is a list of short phases. Each has a seed of its own, so a resumed run ends as an unbroken one does."""
+"""A run is a list of short phases. Each has its own seed, so a resumed run ends as an unbroken one."""
 
 import json
 import time
@@ -26,7 +26,7 @@ class Phase:
 
 
 class Checkpoint:
-    """The trainer's weights, its optimiser's moments and the number of phases done, in one safetensors file."""
+    """The trainer's weights, its optimiser's moments and the number of phases done, as safetensors."""
 
     def __init__(self, path: Path, run: str) -> None:
         """A file that another `run` wrote is passed over."""

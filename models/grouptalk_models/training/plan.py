@@ -23,7 +23,11 @@ class Plan:
     voice_rate: float = 1.0  # the describers' own layers learn at this multiple of the rate
     dropout: float = 0.3
     rounds_per_describer: int = 1  # after each describer is added
-    closing_rounds: int = 3
+    closing_rounds: int = 2
     generated_images: int = 600  # what each describer captions for the classifier, each round
-    sharpness: float = 1.0  # the power of the classifier's probabilities that groups are sampled by
+    sharpness: float = 2.0  # the power of the classifier's probabilities that groups are sampled by
+    contest_rounds: int = 5  # further rounds, which also train against the others' phrases
+    contest_learning_rate: float = 1e-3
+    repulsion: float = 2.2  # the CIDEr, over 100, that a caption loses if others use all its phrases
+    first_repulsion: float = 1.0  # the first describer's; with 0 it is trained for accuracy alone
     objectives: Objectives = Objectives()

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 
 import torch
@@ -13,17 +14,21 @@ from grouptalk.text import END
 from grouptalk_models.networks.classifier import SentenceClassifier
 from grouptalk_models.networks.describer import Describer
 from grouptalk_models.networks.model import CaptionModel
+from grouptalk_models.objectives.contest import ENTRIES, Contest, expected_loss
 from grouptalk_models.objectives.imitation import Imitation
 from grouptalk_models.objectives.ranking import RankingHead, doubling_weight, margin_loss
 from grouptalk_models.training import corpus as corpora
-from grouptalk_models.training.corpus import Batch, Corpus, presence
+from grouptalk_models.training.corpus import Batch, Corpus, Habits, presence
 from grouptalk_models.training.generation import generate
 from grouptalk_models.training.hardware import mixed_precision
 from grouptalk_models.training.plan import Plan
 from grouptalk_models.training.shortlist import Shortlist, shortlist
 
+Loss = Callable[[], Tensor]
+
 _HEAD_LEARNING_RATE = 3e-3
-_ANCHORS_PER_STEP = 24
+_ANCHORS_PER_STEP, _RENAMED_PER_STEP = 20, 16
+_CONTEST_WEIGHT = 8.0  # beside the likelihood of people's captions, which keeps the language sound
 
 
 class Trainer(nn.Module):
@@ -55,7 +60,7 @@ class Trainer(nn.Module):
             fused=True,
         )
         self.new_words = 0
-        model.set_dropout(plan.dropout)
+        self.habits: Habits | None = None  # without them, the describers find their own
 
     def train_on(
         self,
@@ -65,19 +70,28 @@ class Trainer(nn.Module):
         *,
         ranking: float | None = None,
         corpus: Corpus | None = None,
+        contest: Contest | None = None,
+        batch_size: int | None = None,
     ) -> float:
         """Take a describer once through the captions in `rows`; returns the mean loss per word.
 
         `rate` gives the learning rate from the share of the rows done. `ranking` is how far the ranking
-        objective's schedule has come, from 0 to 1; None leaves the added terms out.
+        objective's schedule has come, from 0 to 1; None leaves the added terms out. A `contest`
+        is spread over the steps.
         """
         corpus, objectives = corpus or self.corpus, self.plan.objectives
         voice = self.model.describers[describer]
         weight = 0.0 if ranking is None else doubling_weight(objectives.ranking_weight, ranking)
         is_adversarial = ranking is not None and objectives.adversarial_weight > 0
         discriminator = self._discriminator(voice) if is_adversarial else None
-        batches = corpus.batches(rows, self.plan.batch_size, alike=weight > 0 and objectives.similar_batches)
+        batches = corpus.batches(
+            rows, batch_size or self.plan.batch_size, alike=weight > 0 and objectives.similar_batches
+        )
         rehearsals = self._rehearsals(describer, len(batches))
+        heats = _heats(contest, len(batches)) if contest else []
+        self.model.set_dropout(
+            0.0 if contest else self.plan.dropout
+        )  # it would drown the entries' differences
         self.train()
         losses = []
         for step, batch_rows in enumerate(batches):
@@ -88,8 +102,10 @@ class Trainer(nn.Module):
                 losses.append(loss.item())
                 if weight or discriminator:
                     loss = loss + self.added_terms(logits, words, batch, weight, discriminator)
-                if rehearsals:
-                    loss = loss + self._imitation_loss(describer, rehearsals[step])
+                if contest and len(heats[step]):
+                    loss = loss + self._contest_loss(voice, contest, heats[step])
+                for rehearse in rehearsals[step]:
+                    loss = loss + rehearse()
             self._descend(loss, rate((step + 0.5) / len(batches)))
         return fmean(losses)
 
@@ -163,23 +179,42 @@ class Trainer(nn.Module):
         discriminator.fit(*self.embedded([*generated, *human]), labels, epochs=2)
         return discriminator
 
-    def _rehearsals(self, describer: int, steps: int) -> list[Batch]:
-        """For each step, some anchors with what the base model says of them."""
+    def _rehearsals(self, describer: int, steps: int) -> list[list[Loss]]:
+        """For each step, losses on what the base model says: of anchors, and with new names for old."""
         if self.imitation is None:
-            return []
-        teacher, anchors = self.imitation.teacher, self.imitation.draw(steps * _ANCHORS_PER_STEP)
-        said = corpora.pad(generate(teacher, teacher.describers[describer], anchors, self.rules, beam_size=1))
-        every = torch.arange(len(anchors))
-        rehearsed = Corpus(said, every, torch.ones(len(anchors)), lambda rows: anchors[rows])
-        return [rehearsed.batch(rows) for rows in every.split(_ANCHORS_PER_STEP)]
+            return [[]] * steps
+        teacher, voice = self.imitation.teacher, self.model.describers[describer]
+        teachers_voice = teacher.describers[describer]
 
-    def _imitation_loss(self, describer: int, batch: Batch) -> Tensor:
-        assert self.imitation is not None
-        teacher = self.imitation.teacher
-        logits, words = self.predict(self.model, self.model.describers[describer], batch)
-        with torch.no_grad():
-            wanted, _ = self.predict(teacher, teacher.describers[describer], batch, words)
-        return cross_entropy(logits[batch.present], wanted[batch.present].float().softmax(dim=-1))
+        def imitate(batch: Batch) -> Tensor:
+            logits, words = self.predict(self.model, voice, batch)
+            with torch.no_grad():
+                wanted, _ = self.predict(teacher, teachers_voice, batch, words)
+            return cross_entropy(logits[batch.present], wanted[batch.present].float().softmax(dim=-1))
+
+        def learn(batch: Batch) -> Tensor:
+            return word_losses(*self.predict(self.model, voice, batch), batch).sum() / batch.present.sum()
+
+        anchors = self.imitation.draw(steps * _ANCHORS_PER_STEP)
+        said = generate(teacher, teachers_voice, anchors, self.rules, beam_size=1)
+        losses: list[list[Loss]] = [[partial(imitate, batch)] for batch in _dealt(said, anchors, steps)]
+        if self.imitation.renaming:
+            images, swaps = self.imitation.renaming.draw(steps * _RENAMED_PER_STEP)
+            said = generate(teacher, teachers_voice, images, self.rules, beam_size=1)
+            renamed = [
+                tuple(swap.get(word, word) for word in words) for words, swap in zip(said, swaps, strict=True)
+            ]
+            changed = [row for row in range(len(said)) if renamed[row] != said[row]]
+            for of_step, batch in zip(
+                losses, _dealt([renamed[row] for row in changed], images[changed], steps), strict=False
+            ):
+                of_step.append(partial(learn, batch))
+        return losses
+
+    def _contest_loss(self, voice: Describer, contest: Contest, images: Tensor) -> Tensor:
+        batch = contest.entries.batch((images[:, None] * ENTRIES + torch.arange(ENTRIES)).flatten())
+        log_probs = -word_losses(*self.predict(self.model, voice, batch), batch).sum(dim=1).view(-1, ENTRIES)
+        return _CONTEST_WEIGHT * expected_loss(log_probs, contest.rewards[images].to(log_probs.device))
 
     def _descend(self, loss: Tensor, rate: float) -> None:
         for group in self.optimizer.param_groups:
@@ -189,6 +224,21 @@ class Trainer(nn.Module):
         nn.utils.clip_grad_norm_([p for g in self.optimizer.param_groups for p in g["params"]], 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
+
+
+def _dealt(sentences: Sequence[Sequence[int]], images: Tensor, count: int) -> list[Batch]:
+    """Sentences with their images, in up to `count` batches."""
+    if not sentences:
+        return []
+    every = torch.arange(len(sentences))
+    corpus = Corpus(corpora.pad(sentences), every, torch.ones(len(every)), images.__getitem__)
+    return [corpus.batch(rows) for rows in every.tensor_split(min(count, len(every)))]
+
+
+def _heats(contest: Contest, count: int) -> list[Tensor]:
+    """The contest's images in `count` parts, each with sentences of much the same length."""
+    parts = contest.entries.lengths().view(-1, ENTRIES).amax(dim=1).argsort().tensor_split(count)
+    return [parts[index] for index in torch.randperm(count)]
 
 
 def word_losses(logits: Tensor, words: Shortlist, batch: Batch) -> Tensor:
