@@ -1,0 +1,129 @@
+"""The shipped models, on scikit-image's photos."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from PIL import Image, ImageOps
+from skimage import data
+
+from grouptalk import Captioner
+from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
+from grouptalk.errors import InvalidOptions, UnreadableImage
+from grouptalk.text import english, split_words
+from tests.support.odd_images import not_photos
+
+CAT, COFFEE, ROCKET, ASTRONAUT, PHOTOGRAPHER = (
+    Image.fromarray(getattr(data, name)()) for name in ("chelsea", "coffee", "rocket", "astronaut", "camera")
+)
+
+
+@pytest.fixture(scope="module")
+def general():
+    return Captioner.load("general")
+
+
+@pytest.fixture(scope="module", params=list(SHIPPED_VERSIONS))
+def shipped(request):
+    return Captioner.load(request.param)
+
+
+def texts(result):
+    return [caption.text for caption in result.captions]
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]
+
+
+def test_the_shipped_bundles_are_whole_and_small():
+    bundles = [Bundle.open(shipped_path(name)) for name in SHIPPED_VERSIONS]
+    for bundle in bundles:
+        bundle.verify()
+    assert sum(file.stat().st_size for bundle in bundles for file in bundle.path.iterdir()) < 60e6
+
+
+def test_five_describers_give_five_sentences_about_the_cat(shipped):
+    result = shipped.caption(CAT, diverse=True)
+    assert sorted(caption.describer for caption in result.captions) == [0, 1, 2, 3, 4]
+    assert len(set(texts(result))) == 5
+    assert all(re.fullmatch(r"[A-Z].* (cat|kitten)\b.*\.|(Cat|Kitten).*\.", text) for text in texts(result))
+    confidences = [caption.confidence for caption in result.captions]
+    assert confidences == sorted(confidences, reverse=True)
+    assert shipped.caption(CAT).captions == result.captions[:1]
+    assert shipped.caption(CAT, n=2).captions == result.captions[:2]
+    assert (result.image.width, result.image.height, result.warnings) == (451, 300, [])
+
+
+@pytest.mark.parametrize(("photo", "words"), [(ROCKET, "rocket|shuttle"), (COFFEE, "coffee|espresso")])
+def test_general_names_the_subject(general, photo, words):
+    assert re.search(words, texts(general.caption(photo))[0])
+
+
+def test_rank_is_on_the_scale_of_confidence_and_minds_word_order(general):
+    (caption,) = general.caption(CAT).captions
+    asked = [caption.text, "A cat looks at the camera.", "The at camera a looks cat.", "A bus on a road.", ""]
+    same, right, shuffled, wrong, empty = general.rank(CAT, asked)
+    assert same == pytest.approx(caption.confidence, abs=1e-5)
+    assert right > shuffled > 0.05 > wrong > empty == 0
+
+
+@pytest.mark.parametrize("options", [{"max_words": 5}, {"max_chars": 30}, {"min_words": 15}])
+def test_a_length_limit_gives_whole_sentences(general, options):
+    captions = texts(general.caption(CAT, diverse=True, **options))
+    assert len(captions) >= 3
+    for text in captions:
+        assert options.get("min_words", 2) <= len(text.split()) <= options.get("max_words", 60)
+        assert len(text) <= options.get("max_chars", 300)
+        assert split_words(text)[-1] not in english.DANGLING
+
+
+def test_prefix_exclude_and_neutral(general):
+    for text in texts(general.caption(COFFEE, diverse=True, prefix="A Zorblat® brand")):
+        assert re.fullmatch(r"A Zorblat® brand \w.*\.", text)
+    assert not re.search(r"\bcats?\b", " ".join(texts(general.caption(CAT, diverse=True, exclude="Cat"))))
+    assert re.search(r"\bman\b", " ".join(texts(general.caption(PHOTOGRAPHER, diverse=True))))
+    neutral = " ".join(texts(general.caption(PHOTOGRAPHER, diverse=True, neutral=True)))
+    assert "person" in neutral
+    assert not re.search(r"\b(man|woman|his|her|guy)\b", neutral)
+
+
+@pytest.mark.parametrize("colour", ["black", "white", "brown"])
+def test_a_shipped_model_does_not_guess_at_skin_colour(shipped, colour):
+    captions = texts(shipped.caption(PHOTOGRAPHER, diverse=True, prefix=f"A {colour}"))
+    assert not any(re.match(rf"A {colour} (man|woman|person)\b", text) for text in captions)
+
+
+def test_impossible_options_are_refused(general):
+    with pytest.raises(InvalidOptions, match="numbered 0 to 4"):
+        general.caption(CAT, describer=5)
+    with pytest.raises(InvalidOptions, match="Unknown option 'colour'"):
+        general.caption(CAT, colour="red")
+
+
+@pytest.mark.parametrize("kind", not_photos())
+def test_what_is_no_photo_gets_a_warning_and_low_confidence(shipped, kind):
+    result = shipped.caption(not_photos()[kind], diverse=True, min_confidence=0.2)
+    assert (result.captions, codes(result)) == ([], ["not_a_photo", "low_confidence"])
+
+
+def test_a_product_on_white_is_a_photo(shipped):
+    assert codes(shipped.caption(ImageOps.expand(COFFEE.crop((60, 0, 500, 400)), 200, "white"))) == []
+
+
+def test_a_batch_keeps_its_order_and_its_errors_and_changes_no_caption(general):
+    cat, broken, rocket = general.caption_batch([CAT, b"no image", ROCKET], diverse=True)
+    assert isinstance(broken, UnreadableImage)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda photo: general.caption(photo, diverse=True), [CAT, ROCKET])) == [
+            cat,
+            rocket,
+        ]
+
+
+def test_distinct_gives_near_copies_captions_of_their_own(general):
+    album = [CAT, ImageOps.mirror(CAT), CAT, ASTRONAUT]
+    assert len({texts(result)[0] for result in general.caption_batch(album)}) < 4
+    captions = [texts(result)[0] for result in general.caption_batch(album, distinct=True)]
+    assert len(set(captions)) == 4
+    assert all("cat" in text.lower() for text in captions[:3])
