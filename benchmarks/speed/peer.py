@@ -1,7 +1,9 @@
 """SmolVLM-256M in transformers, asked for one sentence in the fastest way that is still fair to it."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from PIL import Image
@@ -24,13 +26,26 @@ def measure_peer(count: int, threads: int) -> PeerTime:
     """The faster of fp32 and, where the CPU has it, bf16. It pays for no HTTP."""
     logging.disable_progress_bar()
     torch.set_num_threads(threads)
-    has_bf16 = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     photos = web_photos(count + 1)
-    times = [_time(dtype, photos) for dtype in (["bfloat16", "float32"] if has_bf16 else ["float32"])]
+    times = [_time(dtype, photos) for dtype in _dtypes()]
     return min(times, key=lambda time: time.milliseconds)
 
 
+def peer_captions(files: list[Path]) -> list[str]:
+    caption = _captioner(_dtypes()[0])
+    return [caption(file.read_bytes()) for file in files]
+
+
+def _dtypes() -> list[str]:
+    return ["bfloat16", "float32"] if torch.cpu._is_avx512_bf16_supported() else ["float32"]
+
+
 def _time(dtype: str, photos: list[bytes]) -> PeerTime:
+    caption, sentences = _captioner(dtype), []
+    return PeerTime(median_ms(lambda photo: sentences.append(caption(photo)), photos), dtype, sentences[-1])
+
+
+def _captioner(dtype: str) -> Callable[[bytes], str]:
     # One tile of 512 pixels. By default a photo is enlarged and split into as many as 17.
     processor = AutoProcessor.from_pretrained(PEER, do_image_splitting=False, size={"longest_edge": 512})
     model = AutoModelForImageTextToText.from_pretrained(PEER, dtype=dtype, attn_implementation="sdpa")
@@ -38,16 +53,15 @@ def _time(dtype: str, photos: list[bytes]) -> PeerTime:
         [{"role": "user", "content": _QUESTION}], add_generation_prompt=True
     )
     stops = [*map(processor.tokenizer.convert_tokens_to_ids, (".", "<end_of_utterance>"))]
-    sentences = []
 
     @torch.inference_mode()
-    def caption(photo: bytes) -> None:
-        inputs = processor(text=prompt, images=[Image.open(io.BytesIO(photo))], return_tensors="pt")
+    def caption(photo: bytes) -> str:
+        inputs = processor(
+            text=prompt, images=[Image.open(io.BytesIO(photo)).convert("RGB")], return_tensors="pt"
+        )
         tokens = model.generate(
             **inputs.to(model.dtype), max_new_tokens=40, do_sample=False, eos_token_id=stops
         )
-        sentences.append(
-            processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-        )
+        return processor.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
 
-    return PeerTime(median_ms(caption, photos), dtype, sentences[-1].strip())
+    return caption

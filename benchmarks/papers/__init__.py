@@ -1,0 +1,1 @@
+"""Reproduces both papers on Flickr8k and writes docs/results.md."""

@@ -1,0 +1,1 @@
+"""Measures the shipped models, for their model cards."""

@@ -1,0 +1,121 @@
+"""Each measure of a model card."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+import numpy as np
+from scipy.stats import kendalltau
+
+from benchmarks.quality.objects import unmentioned_objects
+from benchmarks.quality.unseen_non_photos import unseen_non_photos
+from grouptalk import Captioner, CaptionOptions
+from grouptalk.datasets import Example
+from grouptalk.evaluation import describe_all, score_model
+from grouptalk.inference.choice import choose, choose_distinct
+from grouptalk.inference.panel import Panel
+from grouptalk.inference.search import Floats
+from grouptalk.scoring import cider_scores
+from grouptalk.scoring.cider import Cider
+
+_TWIN_PAIRS = 60
+_THRESHOLDS = (0.0, 0.7, 0.75, 0.8, 0.85, 0.9)
+
+
+@dataclass(frozen=True)
+class Photos:
+    names: list[str]
+    references: list[tuple[str, ...]]
+    features: Floats
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], features: Floats) -> Self:
+        return cls([Path(e.image).name for e in examples], [e.captions for e in examples], features)
+
+
+def captions(panel: Panel, photos: Photos) -> dict[str, object]:
+    described = describe_all(panel, photos.features)
+    best = [image.served[0] for image in described]
+    confidences = np.array([image.confidence for image in described])
+    ciders = np.array(cider_scores(best, photos.references))
+    unsure, sure = np.array_split(ciders[confidences.argsort(kind="stable")], 2)
+    kept = {threshold: confidences >= threshold for threshold in _THRESHOLDS}
+    return score_model(described, photos.references) | {
+        "confident_half": {"more": sure.mean(), "less": unsure.mean(), "ratio": sure.mean() / unsure.mean()},
+        "coverage": {
+            t: {"kept": flags.mean(), "cider": ciders[flags].mean()}
+            for t, flags in kept.items()
+            if flags.any()
+        },
+        "unmentioned": unmentioned_objects(best, photos.references),
+        "not_a_photo": fmean(panel.graphs.read(row).photo_probability < 0.5 for row in photos.features),
+        "examples": dict(zip(photos.names[:10], (image.served for image in described), strict=False)),
+    }
+
+
+def word_order(panel: Panel, photos: Photos) -> float:
+    """The share of photos whose first reference scores above the same words shuffled."""
+    rng, wins = random.Random(0), []
+    for row, (text, *_) in zip(photos.features, photos.references, strict=True):
+        words = panel.encode(text)
+        look = panel.look(row)
+        ordered, shuffled = panel.scores(look, [words, rng.sample(words, len(words))])
+        wins.append(panel.confidence(look, ordered) > panel.confidence(look, shuffled))
+    return fmean(wins)
+
+
+def twins(panel: Panel, photos: Photos) -> dict[str, dict[str, float]]:
+    """Captions of the most alike pairs by the encoder's own features, without and with `distinct`."""
+    unit = photos.features / np.linalg.norm(photos.features, axis=1, keepdims=True)
+    likeness = np.triu(unit @ unit.T, k=1)
+    pairs: list[tuple[int, int]] = []
+    for pair in zip(*np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True):
+        if len(pairs) == _TWIN_PAIRS:
+            break
+        if not {*pair} & {index for taken in pairs for index in taken}:
+            pairs.append(pair)
+
+    cider, wording = Cider(photos.references), panel.wording(CaptionOptions())
+    rows: dict[str, list[tuple[float, bool, bool]]] = {"plain": [], "distinct": []}
+    for pair in pairs:
+        looks = [panel.look(photos.features[index]) for index in pair]
+        references = [[cider.profile(text) for text in photos.references[index]] for index in pair]
+        plain = [choose(panel.candidates(look, wording), wording.options) for look in looks]
+        for way, chosen in (("plain", plain), ("distinct", choose_distinct(panel, looks, wording))):
+            texts = [candidates[0].text for candidates in chosen]
+            for text, own, other in zip(texts, references, references[::-1], strict=True):
+                score, twins_score = (cider.score(cider.profile(text), side) for side in (own, other))
+                rows[way].append((100 * score, score > twins_score, texts[0] == texts[1]))
+    names = ("cider", "nearer_own_references", "same_caption")
+    return {
+        way: dict(zip(names, np.mean(values, axis=0).tolist(), strict=True)) for way, values in rows.items()
+    }
+
+
+def expert_agreement(captioner: Captioner, photos: Photos, folder: Path) -> float:
+    """Kendall's tau-c against each of the three experts' scores, leaving out a photo's own captions."""
+    lines = (folder / "Flickr8k.token.txt").read_text().splitlines()
+    texts = dict(line.split("\t") for line in lines)
+    judged: dict[str, list[tuple[str, list[str]]]] = {name: [] for name in photos.names}
+    for name, key, *grades in map(str.split, (folder / "ExpertAnnotations.txt").read_text().splitlines()):
+        if not key.startswith(name):
+            judged[name].append((texts[key], grades))
+    ours, theirs = [], []
+    for name, row in zip(photos.names, photos.features, strict=True):
+        scores = captioner.score(row, [text for text, _ in judged[name]])
+        for score, (_, grades) in zip(scores, judged[name], strict=True):
+            ours += [score] * len(grades)
+            theirs += map(int, grades)
+    return float(kendalltau(ours, theirs, variant="c").statistic)
+
+
+def non_photos(captioner: Captioner) -> dict[str, int]:
+    """How many of the ten of each kind get the warning."""
+    warned: Counter[str] = Counter()
+    for kind, image in unseen_non_photos():
+        warned[kind] += any(notice.code == "not_a_photo" for notice in captioner.caption(image).warnings)
+    return {"all": warned.total(), **warned}
