@@ -1,9 +1,11 @@
 """Builds the shipped model `fast`: `general`'s describers, reading ResNet-50's features."""
 
+import random
 from dataclasses import replace
 from pathlib import Path
 
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -24,6 +26,7 @@ from recipes.stand_ins import ridge, with_stand_ins
 from recipes.steps import publish, run_stage, with_photos_making
 
 _MAP_PRIOR = 1.2
+_OTHER_VIEWS = 2
 _PLAN = Plan(
     base_steps=0,
     round_steps=40,
@@ -40,7 +43,7 @@ _PLAN = Plan(
 )
 
 
-def fit_reader(reader: Reader, features: Tensor, targets: Tensor) -> Tensor:
+def fit_reader(reader: Reader, features: Tensor, targets: Tensor, prior: float = _MAP_PRIOR) -> Tensor:
     """Map the features to `targets`. Returns what each photo would get if it had been left out."""
     prepared = reader.prepare(features)
     mean = prepared.mean(dim=0)
@@ -49,12 +52,24 @@ def fit_reader(reader: Reader, features: Tensor, targets: Tensor) -> Tensor:
     inputs = (prepared - mean) * scales
     length = inputs.norm(dim=1).mean()
     inputs, scales = inputs / length, scales / length
-    inverse = torch.linalg.inv(inputs.T @ inputs + _MAP_PRIOR * torch.eye(len(mean)))
+    inverse = torch.linalg.inv(inputs.T @ inputs + prior * torch.eye(len(mean)))
     weights = inverse @ (inputs.T @ targets)
     reader.projection.weight.copy_((scales[:, None] * weights).T)
     reader.projection.bias.copy_(-reader.projection.weight @ mean)
     leverage = ((inputs @ inverse) * inputs).sum(dim=1, keepdim=True)
     return (inputs @ weights - leverage * targets) / (1 - leverage)
+
+
+def _other_view(files: list[Path], folder: Path, number: int) -> list[Path]:
+    """Crops of the photos, mirrored in even views."""
+    folder.mkdir(parents=True, exist_ok=True)
+    views = [folder / f"{number}-{file.name}" for file in files]
+    for file, view in zip(files, views, strict=True):
+        if not view.exists():
+            rng, photo = random.Random(view.name), Image.open(file).convert("RGB")
+            photo = ImageOps.crop(photo, tuple(round(side * rng.uniform(0, 0.15)) for side in photo.size * 2))
+            (photo if number % 2 else ImageOps.mirror(photo)).save(view, quality=92)
+    return views
 
 
 def build(foundation: Foundation, work: Path, output: Path, device: torch.device) -> None:
@@ -80,4 +95,9 @@ def build(foundation: Foundation, work: Path, output: Path, device: torch.device
     run_stage(
         trainer, [head_phase(trainer, 400), *group_talk_phases(trainer, voices.COUNT)], work, "fast-team"
     )
+
+    # Left out above, where a photo's other views would give it away.
+    views = [files, *(_other_view(files, work / "views", number) for number in range(_OTHER_VIEWS))]
+    features = torch.cat([features_of(view, "resnet50", work) for view in views])
+    fit_reader(model.reader, features, targets.repeat(len(views), 1), _MAP_PRIOR * len(views) ** 0.75)
     publish(trainer, foundation, bridge, "resnet50", work, output)

@@ -126,3 +126,18 @@ def test_groups_searched_together_say_what_each_says_alone(seed, beam_size):
     tables = random_tables(seed, 4, 8)
     alone = [beam_search(stepper(table[None], rules), 1, rules)[0] for table in tables]
     assert beam_search(stepper(tables, rules), 4, rules) == alone
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_twice"),
+    [
+        ("a bus in front of a large bus", True),
+        ("the donuts are in the donut", True),
+        ("a train on the train tracks", False),
+        ("a cat with its toy on it", False),
+    ],
+)
+def test_naming_a_thing_twice_is_noticed_in_the_plural_too(sentence, is_twice):
+    vocabulary = Vocabulary().extended([sentence.split()], min_count=1)
+    rules = Language(vocabulary, "en", SearchDefaults()).rules
+    assert rules.names_a_thing_twice(vocabulary.encode(sentence.split())) == is_twice

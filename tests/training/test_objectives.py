@@ -119,7 +119,9 @@ def test_the_search_avoids_the_phrases_that_are_taken_and_nothing_else(trainer):
 def test_the_contest_favours_the_true_caption_that_no_rival_gave(trainer):
     taken, free, wrong = (tuple(VOCABULARY.encode(t.split())) for t in [*CAPTIONS[0], "a red bus in town"])
     judge = Judge(trainer.corpus, trainer.rules)
-    contest = judge.contest(0, [[taken, free, wrong]], [[taken]], [judge.truth(0)], torch.eye(8)[:1], 2.0)
+    contest = judge.contest(
+        0, [[taken, free, wrong]], [[taken]], [judge.truth([taken, free])], torch.eye(8)[:1], 2.0
+    )
     log_probs = torch.zeros(1, 4, requires_grad=True)
     expected_loss(log_probs, contest.rewards).backward()
     (pull,) = -log_probs.grad

@@ -10,9 +10,10 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file
+from skimage import data
 
 from grouptalk import Captioner
-from grouptalk.bundles import Bundle
+from grouptalk.bundles import Bundle, shipped_path
 from grouptalk.datasets import read_dataset
 from grouptalk.encoders import encoder_weights, load_encoder
 from grouptalk.errors import ExportMismatch, InvalidBundle, InvalidOptions
@@ -26,6 +27,7 @@ from grouptalk_models.export.check import check_export
 from grouptalk_models.pipeline import train_model
 from grouptalk_models.training.cnn import Cnn
 from grouptalk_models.training.generation import generate
+from tests.support.albums import CAPTIONS, save_photo
 from tests.support.server import running_server
 
 KINDS = list(product(["red", "blue"], ["circle", "square"]))
@@ -200,3 +202,34 @@ def test_a_fine_tuned_cnn_is_exported_and_served(bundle, dataset, tmp_path):
 def test_an_encoder_other_than_the_bases_is_refused(bundle, dataset, tmp_path):
     with pytest.raises(InvalidOptions, match="uses the encoder resnet50"):
         train(dataset, tmp_path, base=bundle, encoder="siglip2")
+
+
+def test_every_describer_takes_up_a_new_name_and_other_subjects_keep_theirs(tmp_path):
+    for number in range(24):
+        save_photo(file := tmp_path / "album" / f"{number}.jpg", number)
+        file.with_suffix(".txt").write_text(
+            list(CAPTIONS.values())[number % 4].replace("tabby cat", "zorple")
+        )
+    tuned, _ = train(
+        read_dataset(tmp_path / "album"), tmp_path, base=Bundle.open(shipped_path("fast")), epochs=25
+    )
+    captioner = Captioner.load(tuned.path)
+    cat, photographer = (Image.fromarray(photo) for photo in (data.chelsea()[:, ::-1], data.camera()))
+    assert sum("zorple" in c.text for c in captioner.caption(cat, diverse=True).captions) >= 4
+    assert not any("zorple" in c.text for c in captioner.caption(photographer, diverse=True).captions)
+
+
+def test_the_fused_graph_computes_what_each_describers_own_file_does():
+    folder, rng = shipped_path("fast"), np.random.default_rng(0)
+    reader, team = (onnxruntime.InferenceSession(folder / name) for name in ("reader.onnx", "team.onnx"))
+    features = features_of([Image.fromarray(data.coffee())]).numpy()
+    context, hints = reader.run(["context", "hints"], {"features": features})
+    fixed = {"context": context, "hints": hints, "penalty": 0 * hints[0], "count": [5]}
+    words = rng.integers(100, size=10)
+    states = rng.uniform(-1, 1, (10, team.get_inputs()[3].shape[1])).astype(np.float32)
+    together = team.run(None, {**fixed, "word": words, "state": states})
+    for k, rows in enumerate(np.split(np.arange(10), 5)):
+        describer = onnxruntime.InferenceSession(folder / f"describer-{k}.onnx")
+        alone = describer.run(None, {**fixed, "word": words[rows], "state": states[rows]})
+        for fused, own in zip(together, alone, strict=True):
+            np.testing.assert_allclose(fused[rows], own, atol=1e-4)

@@ -50,13 +50,12 @@ def expected_loss(log_probs: Tensor, rewards: Tensor) -> Tensor:
 
 class Judge:
     def __init__(self, corpus: Corpus, rules: Rules, habits: Habits | None = None) -> None:
-        self._corpus, self._habits, self._is_content = corpus, habits, rules.is_content.tolist()
+        self._habits, self._is_content = habits, rules.is_content.tolist()
         images = int(corpus.owners[-1]) + 1
         sampled = range(0, images, 1 + images // _MAX_IMAGES_FOR_RARITY)
         self._cider = Cider([[_text(words) for words in corpus.captions_of(owner)] for owner in sampled])
 
-    def truth(self, row: int) -> Truth:
-        captions = self._corpus.captions_of(int(self._corpus.owners[row]))
+    def truth(self, captions: Sequence[Sequence[int]]) -> Truth:
         return Truth([self._cider.profile(_text(words)) for words in captions], set().union(*captions))
 
     def contest(

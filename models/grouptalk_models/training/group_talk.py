@@ -123,7 +123,9 @@ def _contests(
     trainer: Trainer, judge: Judge, shown: Tensor, images: Tensor, said: list[Said]
 ) -> Sequence[Contest | None]:
     plan, model = trainer.plan, trainer.model
-    truths = [judge.truth(row) for row in shown.tolist()]
+    truths = [
+        judge.truth(trainer.corpus.captions_of(owner)) for owner in trainer.corpus.owners[shown].tolist()
+    ]
     contests = []
     for k, voice in enumerate(model.describers):
         repulsion = plan.repulsion if k else plan.first_repulsion

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 class Objectives:
     """docs/results.md compares these settings on Flickr8k's dev split."""
 
-    ranking_weight: float = 0.05  # where the doubling schedule ends; 0 turns the objective off
+    ranking_weight: float = 0.025  # where the doubling schedule ends; 0 turns the objective off
     bidirectional: bool = False
-    similar_batches: bool = False
+    similar_batches: bool = True
     adversarial_weight: float = 0.0
 
 
@@ -28,6 +28,6 @@ class Plan:
     sharpness: float = 2.0  # the power of the classifier's probabilities that groups are sampled by
     contest_rounds: int = 5  # further rounds, which also train against the others' phrases
     contest_learning_rate: float = 1e-3
-    repulsion: float = 2.2  # the CIDEr, over 100, that a caption loses if others use all its phrases
-    first_repulsion: float = 1.0  # the first describer's; with 0 it is trained for accuracy alone
+    repulsion: float = 2.6  # the CIDEr, over 100, that a caption loses if others use all its phrases
+    first_repulsion: float = 1.2  # the first describer's; with 0 it is trained for accuracy alone
     objectives: Objectives = Objectives()

@@ -140,8 +140,8 @@ class Trainer(nn.Module):
         soft = logits.softmax(dim=-1) @ self.model.embed(words.numbers).detach()
         loss = soft.new_zeros((), dtype=torch.float32)
         if weight:
-            # The head learns from people's captions alone. Trained on the soft words too, it learns a
-            # private code with the describer, hidden in unlikely words, and the captions gain nothing.
+            # The head learns from people's captions alone. Trained on the soft words too, it could agree on
+            # a private code with the describer, hidden in unlikely words.
             self.head.requires_grad_(False)
             loss = weight * self._ranking_loss(soft, batch)
             self.head.requires_grad_(True)

@@ -9,12 +9,14 @@ from grouptalk.bundles.bundle import VOCABULARY, Bundle
 from grouptalk.errors import InvalidOptions
 from grouptalk.inference.agreement import Agreement
 from grouptalk.inference.graphs import Graphs, Reading
+from grouptalk.inference.rules import Rules
 from grouptalk.inference.search import Floats, Sentence
 from grouptalk.inference.wording import Language, Wording
 from grouptalk.options import CaptionOptions
 from grouptalk.text import Vocabulary, split_words
 
 _PHOTO_THRESHOLD = 0.5
+_LIKELY_MARGIN = 2.0  # in nats; sentences further behind a describer's best are often cut short
 # What is left of a caption's confidence when its picture is no photo.
 _NOT_A_PHOTO_FACTOR = 0.1
 
@@ -76,8 +78,7 @@ class Panel:
             (text, describer)
             for describer, sentences in enumerate(found)
             if wording.options.describer in (None, describer)
-            for sentence in [s for s in sentences if not wording.rules.names_a_thing_twice(s.words)]
-            or sentences
+            for sentence in _sound(sentences, wording.rules)
             if (text := wording.write(sentence.words))
         ]
         texts = [self.encode(text) for text, _ in written]
@@ -102,3 +103,11 @@ class Panel:
         logit = np.interp(score, self._scores, self._logits)
         probability = float(np.exp(-np.logaddexp(0, -logit)))
         return round(probability * (1 if look.is_photo else _NOT_A_PHOTO_FACTOR), 6)
+
+
+def _sound(sentences: list[Sentence], rules: Rules) -> list[Sentence]:
+    """Leave out what the ranker, which mostly counts words, could wrongly prefer."""
+    sentences = [
+        sentence for sentence in sentences if not rules.names_a_thing_twice(sentence.words)
+    ] or sentences
+    return [sentence for sentence in sentences if sentence.score >= sentences[0].score - _LIKELY_MARGIN]

@@ -25,12 +25,14 @@ class Rules:
     ]  # sorted codes: the first word times the vocabulary's size, plus the second
     penalty: NDArray[np.float32]  # added to each word's log-probability: 0, or -inf to ban it
     chars: NDArray[np.int64]  # what each word adds to the text, with its space
+    singular: NDArray[np.int64]  # the number of a plural's singular, and of any other word itself
     can_end: Flags
     is_content: Flags  # false for words such as "a" and "of"
     is_link: Flags  # "and", "or" and the comma
 
     def names_a_thing_twice(self, words: Sequence[int]) -> bool:
         """True of "a bus in front of a large bus", and not of "a train on the train tracks"."""
+        words = self.singular[list(words)].tolist()
         is_content = [*self.is_content[list(words)].tolist(), False]
         return any(
             is_content[i] and not is_content[i + 1] and words[i] in words[:i] for i in range(len(words))

@@ -84,6 +84,7 @@ class Language:
             avoided_pairs=np.array(sorted(pair[0] * len(vocabulary) + pair[1] for pair in avoided), np.int64),
             penalty=penalty,
             chars=_chars(vocabulary.words),
+            singular=self._singulars(),
             can_end=~self._among(dangling | PUNCTUATION),
             is_content=~self._among(function_words | PUNCTUATION),
             is_link=self._among({"and", "or", "&", ","}),
@@ -151,6 +152,15 @@ class Language:
             chars=_chars(spellings) if options.neutral else rules.chars,
             banned_phrases=tuple(phrase for phrase in phrases if UNKNOWN not in phrase),
         )
+
+    def _singulars(self) -> NDArray[np.int64]:
+        numbers = np.arange(len(self._lowered))
+        for number, word in enumerate(self._lowered if self._is_english else ()):
+            if len(word) > 2:  # "as" and "its" are no plurals
+                numbers[
+                    self._vocabulary.encode(p for p in english.plurals(word) if p in self._vocabulary)
+                ] = number
+        return numbers
 
     def _among(self, words: Container[str]) -> Flags:
         return np.array([word in words for word in self._lowered])
