@@ -23,7 +23,7 @@ def describe_habits(captions: Sequence[Sequence[str]]) -> list[str]:
         kind = "Captions"
         if abs(length - usual) > _NOTABLE_LENGTH:
             kind = "Shorter captions" if length < usual else "Longer captions"
-        parts = [f"{kind} of about {length:.0f} words."]
+        parts = [f"{kind} of about {length:.0f} word{'' if round(length) == 1 else 's'}."]
         opening, share = _opening(own, others)
         if opening:
             parts.append(f'{share:.0%} start with "{" ".join(opening)}".')
@@ -50,11 +50,12 @@ def favourite_words(own: Sequence[Sequence[str]], others: Sequence[Sequence[str]
 
 def _opening(own: Sequence[Sequence[str]], others: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], float]:
     ours, theirs = (
-        Counter(tuple(words[:n]) for words in side for n in (4, 3, 2, 1)) for side in (own, others)
+        Counter(tuple(words[:n]) for words in side for n in (4, 3, 2, 1) if n <= len(words))
+        for side in (own, others)
     )
     gaps = {start: uses / len(own) - theirs[start] / len(others) for start, uses in ours.items()}
-    start = max(gaps, key=lambda start: gaps[start] + 0.02 * len(start))
-    is_notable = gaps[start] >= _NOTABLE_OPENING and ours[start] >= _MIN_USES
+    start = max(gaps, key=lambda start: gaps[start] + 0.02 * len(start), default=())
+    is_notable = gaps.get(start, 0) >= _NOTABLE_OPENING and ours[start] >= _MIN_USES
     return (start, ours[start] / len(own)) if is_notable else ((), 0.0)
 
 

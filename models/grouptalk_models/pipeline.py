@@ -20,6 +20,7 @@ from grouptalk.evaluation import describe_all, score_model
 from grouptalk.features import FeatureExtractor
 from grouptalk.inference.panel import Panel
 from grouptalk.settings import Settings
+from grouptalk.text.languages import guess_language
 from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
 from grouptalk_models.export.bundle import read_bundle, write_bundle
 from grouptalk_models.finishing import finish_bundle
@@ -31,6 +32,7 @@ from grouptalk_models.training.phases import Checkpoint, Phase, run_phases
 from grouptalk_models.training.ranker_fit import word_order_phase
 
 _READER_SAMPLE = 8192  # images that a new reader is fitted on
+_MAX_SCORED = 1000  # held-out images; a given dev split may have tens of thousands
 _SAMPLES = 24
 # Where the features end and the training ends, on the scale of the whole run.
 _FEATURES_END, _TRAINING_END = 0.2, 0.95
@@ -51,6 +53,7 @@ def train_model(
     check_trainable(len(dataset.examples), from_scratch=base is None)
     device = prepare_device(settings)
     training, held_out = hold_out(dataset, options.seed)
+    held_out = held_out[:: math.ceil(len(held_out) / _MAX_SCORED)]
     files, held_out_files = ([dataset.root / e.image for e in part] for part in (training, held_out))
     captions, references = ([example.captions for example in part] for part in (training, held_out))
 
@@ -63,7 +66,8 @@ def train_model(
     start = read_bundle(base) if base else None
     existing = len(start.model.describers) if start else 1
     describers = options.describers or (existing if start else DEFAULT_DESCRIBERS)
-    language = options.language or (start.language if start else "en")
+    texts = [text for of_image in captions for text in of_image]
+    language = options.language or guess_language(texts, start.language if start else "en")
     if start:
         trained = successor(start, captions, sample, describers=describers, language=language)
     else:

@@ -81,7 +81,7 @@ def successor(
     base: Trained, captions: CaptionSets, features: Tensor, *, describers: int, language: str
 ) -> Trained:
     """A copy of the base with the captions' new words, and length limits that allow both kinds of caption."""
-    vocabulary = _extended(base.vocabulary, captions)
+    vocabulary = _extended(base.vocabulary, captions, _is_same_language(base.language, language))
     model = base.model.resized(len(vocabulary), describers)
     if 1 - model.reader.is_photo(features).float().mean() > _NON_PHOTO_TOLERANCE:
         model.reader.accept_every_picture()
@@ -108,7 +108,7 @@ def make_trainer(
     kept = images.new_empty(0, images.shape[1])
     imitation = None
     # In another language, what the base would have said is no longer wanted.
-    if base and base.language.split("-")[0] == trained.language.split("-")[0]:
+    if base and _is_same_language(base.language, trained.language):
         imitation = Imitation(model, known_words, base.anchors.to(images.device), images)
         kept = imitation.anchors
     if base:
@@ -127,13 +127,21 @@ def make_trainer(
     return trainer
 
 
+def _is_same_language(first: str, second: str) -> bool:
+    return first.split("-")[0] == second.split("-")[0]
+
+
 def _split(captions: CaptionSets) -> Iterator[list[str]]:
     return (split_words(caption) for of_image in captions for caption in of_image)
 
 
-def _extended(vocabulary: Vocabulary, captions: CaptionSets) -> Vocabulary:
+def _extended(vocabulary: Vocabulary, captions: CaptionSets, is_same_language: bool = True) -> Vocabulary:
     count = sum(map(len, captions))
-    return vocabulary.extended(_split(captions), min_count=1 if count < 2000 else 2 if count < 20_000 else 5)
+    return vocabulary.extended(
+        _split(captions),
+        min_count=1 if count < 2000 else 2 if count < 20_000 else 5,
+        is_same_language=is_same_language,
+    )
 
 
 def _search_for(captions: CaptionSets) -> SearchDefaults:

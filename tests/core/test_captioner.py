@@ -94,6 +94,12 @@ def test_a_shipped_model_does_not_guess_at_skin_colour(shipped, colour):
     assert not any(re.match(rf"A {colour} (man|woman|person)\b", text) for text in captions)
 
 
+@pytest.mark.parametrize(("article", "follows"), [("a", "[^aeio]"), ("an", "[aeiouh]")])
+def test_the_word_after_a_prefix_agrees_with_its_article(general, article, follows):
+    for text in texts(general.caption(CAT, diverse=True, prefix=f"A photo of {article}")):
+        assert re.match(f"A photo of {article} {follows}", text)
+
+
 def test_impossible_options_are_refused(general):
     with pytest.raises(InvalidOptions, match="numbered 0 to 4"):
         general.caption(CAT, describer=5)

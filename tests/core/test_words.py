@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from grouptalk.errors import InvalidBundle
 from grouptalk.text import UNKNOWN, Vocabulary, as_sentence, english, is_splittable, join_words, split_words
+from grouptalk.text.languages import guess_language
 
 
 @pytest.mark.parametrize(
@@ -81,6 +82,7 @@ def test_a_vocabulary_is_read_back_whole_or_refused(tmp_path):
         ("a young child and child play", "two young children play"),
         ("a person standing next to a person", "a person standing next to another person"),
         ("a person and a child", "a person and a child"),
+        ("two people and a person walk", "several people walk"),
         ("people and people at a table", "people at a table"),
     ],
 )
@@ -92,3 +94,25 @@ def test_articles_follow_the_sound_only_where_spelling_settles_it():
     said = "a orange an dog a uniform an hour a one an LED an umbrella a european"
     wanted = "an orange a dog a uniform an hour a one an LED an umbrella a european"
     assert english.agree_articles(said.split()) == wanted.split()
+
+
+def test_irregular_plurals():
+    for singular, plural in [("woman", "women"), ("knife", "knives"), ("person", "people"), ("bus", "buses")]:
+        assert plural in english.plurals(singular)
+
+
+def test_a_sentence_after_a_finished_one_starts_with_a_capital():
+    assert as_sentence(["a", "dog", "runs"], after="Photo.") == "Photo. A dog runs."
+
+
+@pytest.mark.parametrize(
+    ("captions", "language"),
+    [
+        (["Ein Bild hängt an der Wand", "Eine Katze auf dem Sofa"], "de"),
+        (["Un perro corre en la playa", "Una mujer con el sombrero"], "es"),
+        (["A dog on the beach", "A Van Gogh print"], "en"),
+        (["Red Nike Air Max 90", "Blue mug"], "en"),
+    ],
+)
+def test_the_language_is_noticed(captions, language):
+    assert guess_language(captions, "en") == language

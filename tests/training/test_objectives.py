@@ -7,6 +7,7 @@ from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.inference.wording import Language
 from grouptalk.scoring.ngrams import ngrams
 from grouptalk.text import Vocabulary, split_words
+from grouptalk_models.habits import describe_habits
 from grouptalk_models.networks.architecture import Architecture
 from grouptalk_models.networks.classifier import SentenceClassifier
 from grouptalk_models.networks.model import CaptionModel
@@ -127,3 +128,13 @@ def test_the_contest_favours_the_true_caption_that_no_rival_gave(trainer):
     (pull,) = -log_probs.grad
     assert pull[1] > pull[0] > pull[2]
     assert pull[3] == 0  # there was no fourth sentence
+
+
+def test_an_overlong_caption_is_learned_up_to_its_last_full_stop():
+    corpus = Corpus.of([["a dog runs. " + "a red bus " * 30]], VOCABULARY, torch.eye(1))
+    assert corpus.captions_of(0) == [VOCABULARY.encode(["a", "dog", "runs"])]
+
+
+def test_habits_of_one_word_captions_are_counted_once():
+    first, _ = describe_habits([["Rose.", "Rose.", "Rose.", "Lily."], ["A tulip in a vase."] * 4])
+    assert first == 'Shorter captions of about 1 word. 75% start with "rose".'

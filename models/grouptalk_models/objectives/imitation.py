@@ -20,7 +20,10 @@ class Imitation:
         self.teacher = copy.deepcopy(model).requires_grad_(False).eval()
         self.renaming: Renaming | None = None
         self.teacher.word_bias[known_words:] = _NEVER
-        likeness = (anchors @ new_images.T).topk(min(_NEIGHBOURS, len(new_images))).values.mean(dim=1)
+        count = min(_NEIGHBOURS, len(new_images))
+        likeness = torch.cat(
+            [(part @ new_images.T).topk(count).values.mean(dim=1) for part in anchors.split(128)]
+        )
         # However wide the new set is, the least alike tenth of the anchors stays.
         self.anchors = anchors[likeness <= max(_SAME_SUBJECT, float(likeness.quantile(0.1)))]
 

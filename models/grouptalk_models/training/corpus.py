@@ -60,7 +60,7 @@ class Corpus:
         owners: list[int] = []
         agreements: list[float] = []
         for owner, captions in enumerate(caption_sets):
-            encoded = [words for c in captions if (words := vocabulary.encode(split_words(c))[:MAX_WORDS])]
+            encoded = [words for c in captions if (words := vocabulary.encode(_shortened(split_words(c))))]
             sentences += encoded
             owners += [owner] * len(encoded)
             agreements += _agreements(encoded, vocabulary.rarity)
@@ -102,6 +102,16 @@ class Corpus:
         images = self.images(rows)
         words = self.words[rows, : int(self.lengths(rows).max()) + 1]
         return Batch(words.to(images.device, torch.int64), images, self.owners[rows].to(images.device))
+
+
+def _shortened(words: list[str]) -> list[str]:
+    """A caption past the limit ends at its last pause, so that no describer learns to stop in mid-phrase."""
+    if len(words) <= MAX_WORDS:
+        return words
+    for marks in (".", ",;:"):
+        if pauses := [place for place, word in enumerate(words[: MAX_WORDS + 1]) if word in {*marks}]:
+            return words[: pauses[-1]]
+    return words[:MAX_WORDS]
 
 
 def _agreements(captions: Sequence[Sequence[int]], rarity: Sequence[float]) -> list[float]:

@@ -75,7 +75,7 @@ def word_order_phase(trainer: Trainer, steps: int | None = None) -> Phase:
 
 
 def _learn_word_order(ranker: Ranker, corpus: Corpus, steps: int, rate: float) -> None:
-    fluency, device = ranker.fluency, ranker.word_vectors.device
+    fluency, device = ranker.fluency.train(), ranker.word_vectors.device
     optimizer = torch.optim.Adam(fluency.parameters(), fused=True)
     batches = corpus.batches(corpus.draw(steps * _FLUENCY_BATCH), _FLUENCY_BATCH)
     for step, rows in enumerate(batches):

@@ -77,14 +77,14 @@ class Trainer(nn.Module):
 
         `rate` gives the learning rate from the share of the rows done. `ranking` is how far the ranking
         objective's schedule has come, from 0 to 1; None leaves the added terms out. A `contest`
-        is spread over the steps.
+        is spread over the steps. `corpus` holds the same captions, with images seen in another way.
         """
         corpus, objectives = corpus or self.corpus, self.plan.objectives
         voice = self.model.describers[describer]
         weight = 0.0 if ranking is None else doubling_weight(objectives.ranking_weight, ranking)
         is_adversarial = ranking is not None and objectives.adversarial_weight > 0
         discriminator = self._discriminator(voice) if is_adversarial else None
-        batches = corpus.batches(
+        batches = self.corpus.batches(
             rows, batch_size or self.plan.batch_size, alike=weight > 0 and objectives.similar_batches
         )
         rehearsals = self._rehearsals(describer, len(batches))

@@ -1,5 +1,6 @@
 """A bundle's ONNX graphs. docs/architecture.md lists their inputs and outputs."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
 from grouptalk.text import END
 
+_TEXTS_AT_ONCE = 32  # each is padded to the longest, with a vector for every word
 _STEP_OUTPUTS = ["top_words", "top_log_probs", "end_log_prob", "next_state"]
 
 
@@ -47,18 +49,21 @@ class Graphs:
         """Advance all beams of all describers together; returns each describer's sentences, best first."""
         shape = (self._size, rules.beam_size)
         last_words, states = np.zeros(shape, np.int64), np.zeros((*shape, self._state_dim), np.float32)
-        inputs = {
+        inputs: dict[str, object] = {
             "context": reading.context,
             "hints": reading.hints,
-            "penalty": rules.penalty,
             "count": np.array([min(rules.beam_size + SPARE_PROPOSALS, len(rules.penalty))]),
             "word": last_words.reshape(-1),
             "state": states.reshape(-1, self._state_dim),
         }
 
+        steps = itertools.count()
+
         def step(groups: Integers, parents: Integers, words: Integers) -> Proposals:
             # A describer that has finished keeps its rows, and what comes of them is dropped.
             last_words[groups], states[groups] = words, states[groups[:, None], parents]
+            is_first = next(steps) == len(rules.prefix) and rules.first_penalty is not None
+            inputs["penalty"] = rules.first_penalty if is_first else rules.penalty
             outputs = self._team.run(_STEP_OUTPUTS, inputs)
             top_words, top_log_probs, ends, states[groups] = (
                 part.reshape(*shape, -1)[groups] for part in outputs
@@ -69,6 +74,10 @@ class Graphs:
 
     def fit(self, images: Floats, texts: Sequence[Sequence[int]]) -> Floats:
         """The ranker's score, (images, texts), for texts given as word numbers."""
+        parts = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
+        return np.concatenate([self._fit(images, part) for part in parts], axis=1)
+
+    def _fit(self, images: Floats, texts: Sequence[Sequence[int]]) -> Floats:
         lengths = np.array([len(text) + 1 for text in texts], np.int32)
         words = np.full((len(texts), lengths.max()), END, np.int64)
         for row, text in zip(words, texts, strict=True):

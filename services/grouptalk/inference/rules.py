@@ -29,6 +29,7 @@ class Rules:
     can_end: Flags
     is_content: Flags  # false for words such as "a" and "of"
     is_link: Flags  # "and", "or" and the comma
+    first_penalty: NDArray[np.float32] | None = None  # replaces `penalty` for the word after the prefix
 
     def names_a_thing_twice(self, words: Sequence[int]) -> bool:
         """True of "a bus in front of a large bus", and not of "a train on the train tracks"."""

@@ -145,10 +145,19 @@ class Language:
             penalty[self._among(english.GENDERED_WITHOUT_STAND_IN)] = -np.inf
         if options.prefix.rstrip()[-1:] in PUNCTUATION:
             penalty[self._among(PUNCTUATION)] = -np.inf
-        phrases = (tuple(self._vocabulary.encode(entry)) for entry in entries if len(entry) > 1)
+        longer = [entry for entry in entries if len(entry) > 1]
+        if self._is_english:
+            longer += [[*start, plural] for *start, last in longer for plural in english.plurals(last)]
+        phrases = (tuple(self._vocabulary.encode(entry)) for entry in longer)
+        article = options.prefix.lower().split()[-1:]
+        first_penalty = None
+        if self._is_english and article in (["a"], ["an"]):  # the caller's words cannot be changed to agree
+            disagrees = [english.agree_articles([*article, word])[:1] != article for word in spellings]
+            first_penalty = np.where(disagrees, -np.inf, penalty).astype(np.float32)
         return replace(
             rules,
             penalty=penalty,
+            first_penalty=first_penalty,
             chars=_chars(spellings) if options.neutral else rules.chars,
             banned_phrases=tuple(phrase for phrase in phrases if UNKNOWN not in phrase),
         )

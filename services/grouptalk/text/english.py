@@ -53,9 +53,17 @@ NEUTRAL_NOUNS = {
 # No one word can stand in for these without harming the grammar, so the search goes around them.
 GENDERED_WITHOUT_STAND_IN = _words(
     "he she he's she's her hers male female men's women's mens womens mother's father's mothers fathers "
-    "mama momma brothers sisters cowgirl bridesmaid bridesmaids actress"
+    "mama momma brothers sisters cowgirl bridesmaid bridesmaids actress cowboy cowboys "
+    "king queen queens princess nun"
 )
 
+_IRREGULAR_ENDINGS = {
+    "man": "men", "child": "children", "person": "people", "foot": "feet", "tooth": "teeth",
+    "goose": "geese", "mouse": "mice", "fe": "ves", "f": "ves", "o": "oes",
+}  # fmt: skip
+_SEVERAL = re.compile(
+    r"\b(?:two|three|four) (people|children) and (?:(?:two|three|four) \1|(?:a|one) (?:person|child))\b"
+)
 _PLURALS = {"person": "people", "child": "children", "newlywed": "newlyweds", "parent": "parents"}
 _SINGULAR = "|".join(_PLURALS)
 _PAIR = re.compile(
@@ -68,6 +76,7 @@ def merge_neutral_twins(words: Sequence[str]) -> list[str]:
     """Mend what replacing nouns leaves: "a person and a person", "a person beside a person"."""
     text = " ".join(words).replace("people and people", "people").replace("children and children", "children")
     text = _PAIR.sub(lambda pair: f"two {pair[1] or ''}{_PLURALS[pair[2]]}", text)
+    text = _SEVERAL.sub(lambda pair: "several people" if "pe" in pair[0] else "several children", text)
     return _SECOND.sub(r"\1\2another \1", text).split()
 
 
@@ -83,7 +92,10 @@ def agree_articles(words: Sequence[str]) -> list[str]:
 
 
 def plurals(word: str) -> set[str]:
-    """The regular plurals that a noun could have."""
+    """The plurals that a noun could have."""
+    for ending, plural in _IRREGULAR_ENDINGS.items():
+        if word.endswith(ending):
+            return {word.removesuffix(ending) + plural, f"{word}s"}
     if word.endswith(("s", "x", "ch", "sh")):
         return {f"{word}es"}
     return {f"{word}s", f"{word[:-1]}ies"} if word.endswith("y") else {f"{word}s"}

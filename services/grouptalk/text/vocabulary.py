@@ -34,7 +34,14 @@ class Vocabulary:
     def decode(self, numbers: Iterable[int]) -> list[str]:
         return [self.words[number] for number in numbers]
 
-    def extended(self, captions: Iterable[Sequence[str]], *, min_count: int, max_size: int = 30_000) -> Self:
+    def extended(
+        self,
+        captions: Iterable[Sequence[str]],
+        *,
+        min_count: int,
+        max_size: int = 30_000,
+        is_same_language: bool = True,
+    ) -> Self:
         """Add the words that `min_count` captions hold, commonest first. Known words keep their numbers."""
         holders: Counter[str] = Counter()
         spellings: Counter[str] = Counter()
@@ -51,7 +58,7 @@ class Vocabulary:
         new = [(word, count) for word, count in holders.most_common() if word not in self]
         new = [(word, count) for word, count in new if count >= min_count][: max(0, max_size - len(self))]
         # A word that the base model lacks is rare in the world, however common in these captions.
-        floor = max(self.rarity) / 2
+        floor = max(self.rarity) / 2 if is_same_language else 0
         return type(self)(
             self.words + [preferred.get(word, word) for word, _ in new],
             self.rarity + [round(max(floor, math.log(caption_count / count)), 2) for _, count in new],

@@ -53,7 +53,7 @@ def as_sentence(words: Sequence[str], *, after: str = "") -> str:
     """Join the words with capitals and a full stop. `after` is text that they go on from."""
     written = [after] if after else []
     for word in words:
-        starts_sentence = not written or written[-1] == "."
+        starts_sentence = not written or (written[-1] == "." or (written == [after] and after[-1] in _STOPS))
         written.append(capitalise(word) if starts_sentence else word)
     text = join_words(written)
     return text if text.endswith(".") else f"{text}."
