@@ -9,9 +9,9 @@ from grouptalk.inference.wording import Wording
 from grouptalk.options import CaptionOptions
 
 # Extra candidates describe the image moved this far away from its nearest look-alike.
-_EXAGGERATIONS = (0.5,)
+_EXAGGERATION = 1.0
 # How much it counts that a caption fits its own image better than it fits the others, and up to what lead.
-_LEAD_WEIGHT = 1.0
+_LEAD_WEIGHT = 2.0
 _ENOUGH_LEAD = 0.15
 
 
@@ -48,8 +48,7 @@ def choose_distinct(panel: Panel, looks: Sequence[Look], wording: Wording) -> li
     for index, look in enumerate(looks):
         difference = look.features - looks[likeness[index].argmax()].features
         pool = panel.candidates(look, wording)
-        for amount in _EXAGGERATIONS:
-            pool += panel.candidates(look, wording, seen_as=look.features + amount * difference)
+        pool += panel.candidates(look, wording, seen_as=look.features + _EXAGGERATION * difference)
         pools.append(pool)
         if pool:
             fit = panel.graphs.fit(images, [candidate.words for candidate in pool])
