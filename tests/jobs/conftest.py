@@ -36,3 +36,11 @@ def dataset(gateway):
 @pytest.fixture
 def gate(tmp_path):
     return Gate(tmp_path / "gate")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_thread_each():
+    """These tests run several gateways and workers at once, on as few as two cores."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPTALK_THREADS", "1")
+        yield
