@@ -28,7 +28,7 @@ _INTRODUCTION = """# Results: the two papers on Flickr8k
 
 This page reproduces *Diverse Image Captioning via GroupTalk* (Wang et al. 2016) and the ranking objective of
 *Show, Discriminate, and Tell*. The shipped models' figures are in [models.md](models.md). This command writes
-the page, from Flickr8k's photos and caption files in one folder. It takes about 40 minutes on two cores, needs
+the page, from Flickr8k's photos and caption files in one folder. It takes about an hour of CPU time, needs
 Java for METEOR, and goes on where it stopped:
 
 ```sh
@@ -87,7 +87,7 @@ def _claims(methods: dict[str, dict[str, Result]], off: list[Row], on: list[Row]
         name: result["variety"]["mbleu_4"]
         for name, result in (("ours", ours), ("alone", alone), ("beams", beams))
     }
-    loss = 1 - mean_of(ours, "bleu_4") / on[0]["bleu_4"]
+    kept, kept_alone = (mean_of(team, "bleu_4") / on[0]["bleu_4"] for team in (ours, alone))
     sampled = mean_of(methods["Sampling"]["2"], "bleu_4")
     recall, cider = (_mean(on, name) - _mean(off, name) for name in ("recall_1", "cider"))
     three = methods["GroupTalk"]["3"]
@@ -104,8 +104,8 @@ def _claims(methods: dict[str, dict[str, Result]], off: list[Row], on: list[Row]
         ("The loop brings two describers to mBLEU-4 0.20", alone["variety"]["mbleu_4_per_image"] <= 0.2,
          f"{alone['variety']['mbleu_4_per_image']:.2f} by the paper's per-image mean and {mbleu['alone']:.2f} by "
          f"corpus BLEU; with contest rounds, {mbleu['ours']:.2f} by corpus BLEU"),
-        ("Describers are only slightly less accurate than the base model (6% of BLEU-4)", loss < 0.1,
-         f"they lose {1 - mean_of(alone, 'bleu_4') / on[0]['bleu_4']:.0%} by the loop alone, {loss:.0%} with contests"),
+        ("Describers are only slightly less accurate than the base model (94% of its BLEU-4)", kept_alone > 0.9,
+         f"they keep {kept_alone:.0%} by the loop alone, and {kept:.0%} with contests"),
         ("Sampling is varied but wrong", sampled < on[0]["bleu_4"] / 2, f"BLEU-4 {sampled:.1f}"),
         ("The ranking objective makes captions more discriminative", recall > _spread("recall_1", off, on),
          f"recall@1 {recall:+.1f} points ({recall / _mean(off, 'recall_1'):+.0%}); seeds spread by "
