@@ -77,7 +77,9 @@ def train_model(
     trainer = make_trainer(trained, start, captions, images.to(device), plan)
 
     existing = min(existing, describers)
-    phases: list[Phase] = [*base_phases(trainer, existing), *group_talk_phases(trainer, existing)]
+    # A base model that knows a small set by heart finds no caption unlikely, so length has to seed the rest.
+    team = group_talk_phases(trainer, existing, seed_by_habit=not plan.contest_rounds)
+    phases: list[Phase] = [*base_phases(trainer, existing), *team]
     cnn = None
     if options.finetune_encoder:
         from grouptalk_models.training.cnn import Cnn, cnn_phases  # torchvision is slow to import

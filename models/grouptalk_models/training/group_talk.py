@@ -77,8 +77,8 @@ def group_talk_phases(trainer: Trainer, existing: int, *, seed_by_habit: bool = 
 
 def _seed(trainer: Trainer, describer: int, by_habit: bool) -> None:
     plan, corpus = trainer.plan, trainer.corpus
-    if by_habit and trainer.habits:
-        seeds = trainer.habits(corpus.words)[:, describer].nonzero()[:, 0]
+    if by_habit and trainer.habits and (shows_habit := trainer.habits(corpus.words)[:, describer]).any():
+        seeds = shows_habit.nonzero()[:, 0]
     else:
         seeds = unlikely_captions(trainer, describer)
     rows = corpus.draw(plan.round_steps * plan.batch_size, among=seeds)
