@@ -115,6 +115,8 @@ def make_trainer(
         replaced = guess_embeddings(model, corpus, known_words)
         if imitation and len(corpus) < _CAPTIONS_FOR_OWN_STYLE:
             named = {new: [old for old in olds if rules.is_content[old]] for new, olds in replaced.items()}
+            # A word in whose places the base wavers, as between "red" and "blue" for "green", is no new name.
+            named = {new: olds for new, olds in named.items() if len(olds) == 1}
             imitation.renaming = Renaming(corpus, named, base.anchors.to(images.device))
     learn_words(model.ranker, corpus, known_words)
     if imitation and model.ranker.hint_scales.any():

@@ -20,7 +20,7 @@ def guess_embeddings(model: CaptionModel, corpus: Corpus, known_words: int) -> d
     """Start each new word as a blend of the words that the base model would have said in its places.
 
     A new name for a giraffe then follows the grammar of "giraffe" in every describer from the first step.
-    Returns, for each new word that clearly stands for one known word, which that is.
+    Returns, for each new word that clearly stands for some known ones, which they are.
     """
     model.eval()
     known = slice(UNKNOWN + 1, known_words)
@@ -47,11 +47,9 @@ def guess_embeddings(model: CaptionModel, corpus: Corpus, known_words: int) -> d
     guesses = totals[known_words:] / counts[known_words:, None].clamp(min=1)
     model.embedding[known_words:] = guesses[:, :-1] + 0.2 * model.embedding[known_words:]
     model.word_bias[known_words:] = guesses[:, -1] + _HEAD_START
-    replaced = {
+    return {
         new: [
             old for old, times in olds.items() if times >= max(_MIN_PLACES, _CLEAR_SHARE * float(counts[new]))
         ]
         for new, olds in said_instead.items()
     }
-    # A word in whose places the base wavers, as between "red" and "blue" for "green", is no new name.
-    return {new: olds for new, olds in replaced.items() if len(olds) == 1}
