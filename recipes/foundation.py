@@ -23,6 +23,7 @@ ARCHITECTURE = Architecture(feature_dim=768, image_dim=512, hidden_dim=384)
 SEARCH = SearchDefaults(min_words=7, length_bonus=0.25, avoid=SKIN_COLOUR_PHRASES)
 _IMAGINED_PHOTOS = 3500
 _MIN_WORD_COUNT = 8
+_CORE_WORDS = 320  # the commonest
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def lay_foundation(data: Path, work: Path, device: torch.device) -> Foundation:
         vocabulary = vocabulary.extended(
             (split_words(c) for texts in captions for c in texts), min_count=min_count
         )
+    vocabulary = Vocabulary(vocabulary.words, vocabulary.rarity, core=range(_CORE_WORDS))
 
     corpus = Corpus.of([*real, *imagined], vocabulary, torch.empty(0))
     # Captions from one template agree with each other far more than people's do.

@@ -99,6 +99,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await pipeline.models.get(None, wait=False)
     except NotFound as error:
         log.error("%s Check GROUPTALK_DEFAULT_MODEL.", error.message)
-    with pipeline.executor:
+    with pipeline.executor, pipeline.gpu_executor:
         async with retraining.lifespan(app):
             yield

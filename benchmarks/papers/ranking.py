@@ -3,7 +3,6 @@
 from functools import partial
 from statistics import fmean
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -34,8 +33,8 @@ def dev_row(lab: Lab, objectives: Objectives) -> Row:
             base_captions(lab, 0, objectives, "dev"),
             Panel(Bundle.open(shipped_path("general"))),
         )
-        images = [panel.graphs.read(row.numpy()).image[0] for row in lab.features("siglip2", "dev")]
-        fit = panel.graphs.fit(np.stack(images), [panel.encode(text) for text in captions])
+        images = panel.graphs.read(lab.features("siglip2", "dev").numpy()).images
+        fit = panel.graphs.fit(images, [panel.encode(text) for text in captions])
         return _scores(captions, lab.references["dev"], torch.from_numpy(fit).T)
 
     return lab.remembered(("dev", objectives), compute)

@@ -52,7 +52,7 @@ def captions(panel: Panel, photos: Photos) -> dict[str, object]:
             if flags.any()
         },
         "unmentioned": unmentioned_objects(best, photos.references),
-        "not_a_photo": fmean(panel.graphs.read(row).photo_probability < 0.5 for row in photos.features),
+        "not_a_photo": fmean(panel.graphs.read(photos.features).photo_probabilities < 0.5),
         "examples": dict(zip(photos.names[:10], (image.served for image in described), strict=False)),
     }
 
@@ -60,11 +60,12 @@ def captions(panel: Panel, photos: Photos) -> dict[str, object]:
 def word_order(panel: Panel, photos: Photos) -> float:
     """The share of photos whose first reference scores above the same words shuffled."""
     rng, wins = random.Random(0), []
-    for row, (text, *_) in zip(photos.features, photos.references, strict=True):
+    for look, (text, *_) in zip(panel.looks(photos.features), photos.references, strict=True):
         words = panel.encode(text)
-        look = panel.look(row)
-        ordered, shuffled = panel.scores(look, [words, rng.sample(words, len(words))])
-        wins.append(panel.confidence(look, ordered) > panel.confidence(look, shuffled))
+        ordered, shuffled = panel.confidences(
+            look, panel.scores(look, [words, rng.sample(words, len(words))])
+        )
+        wins.append(ordered > shuffled)
     return fmean(wins)
 
 
@@ -82,7 +83,7 @@ def twins(panel: Panel, photos: Photos) -> dict[str, dict[str, float]]:
     cider, wording = Cider(photos.references), panel.wording(CaptionOptions())
     rows: dict[str, list[tuple[float, bool, bool]]] = {"plain": [], "distinct": []}
     for pair in pairs:
-        looks = [panel.look(photos.features[index]) for index in pair]
+        looks = list(panel.looks(photos.features[list(pair)]))
         references = [[cider.profile(text) for text in photos.references[index]] for index in pair]
         plain = [choose(panel.candidates(look, wording), wording.options) for look in looks]
         for way, chosen in (("plain", plain), ("distinct", choose_distinct(panel, looks, wording))):

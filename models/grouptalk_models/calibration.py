@@ -26,8 +26,8 @@ def calibrate(
     People's captions of the picture are right, and their captions of look-alike pictures wrong. A describer's
     caption is right when the picture's references confirm most of what it says.
     """
-    looks = [panel.look(row) for row in features]
-    images = np.concatenate([look.reading.image for look in looks])
+    looks = list(panel.looks(features))
+    images = np.concatenate([look.reading.images for look in looks])
     count = max(_MIN_LOOK_ALIKES, round(_LOOK_ALIKE_SHARE * len(looks)))
     random = np.random.default_rng(0)
     scores: list[float] = []

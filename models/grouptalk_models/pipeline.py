@@ -90,7 +90,7 @@ def train_model(
 
     def on_training(progress: Progress) -> None:
         fraction = _FEATURES_END + progress.fraction * (_TRAINING_END - _FEATURES_END)
-        on_progress(replace(progress, fraction=fraction))
+        on_progress(replace(progress, fraction=min(fraction, _TRAINING_END)))  # rounding overshoots
 
     checkpoint = Checkpoint(work_dir / "checkpoint.safetensors", _run_key(training, images, options, base))
     run_phases(trainer, phases, checkpoint, seed=options.seed, on_progress=on_training)

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,13 +16,15 @@ from grouptalk.encoders import load_encoder
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.images import Photo, decode_image
 from grouptalk.inference.choice import choose, choose_distinct
-from grouptalk.inference.panel import Candidate, Look, Panel
+from grouptalk.inference.panel import IMAGES_AT_ONCE, Candidate, Look, Panel
 from grouptalk.inference.search import Floats
 from grouptalk.options import CaptionOptions
 from grouptalk.results import Caption, CaptionResult, ImageSize, ModelInfo, Notice
 from grouptalk.settings import Settings
 
 ImageSource = bytes | str | Path | Image
+Encoded = tuple[Photo, Floats]  # with the encoder's output for it
+Outcome = CaptionResult | GroupTalkError
 
 _BLANK_RANGE = 6  # of 255: what JPEG noise leaves on a plain colour
 
@@ -65,35 +69,35 @@ class Captioner:
     def caption(self, image: ImageSource, **options: Any) -> CaptionResult:
         """Caption a file, its bytes or a PIL image. The options are the fields of `CaptionOptions`."""
         parsed = self._parse(options)
-        photo = decode_image(image)
-        return self.describe(photo, self._encode(photo), parsed)
+        with self.encoder.at_work():
+            (encoded,) = self._encode([decode_image(image)])
+            (outcome,) = self.describe([(encoded, parsed)])
+        if isinstance(outcome, GroupTalkError):
+            raise outcome
+        return outcome
 
     def caption_batch(
         self, images: Iterable[ImageSource], *, distinct: bool = False, **options: Any
-    ) -> list[CaptionResult | GroupTalkError]:
+    ) -> list[Outcome]:
         """Caption each image; one that cannot be read gets its error in its place."""
         parsed = self._parse(options)
-        results: dict[int, CaptionResult | GroupTalkError] = {}
-        waiting: dict[int, Photo] = {}
-        for index, image in enumerate(images):
-            try:
-                photo = decode_image(image)
-                if distinct:
-                    waiting[index] = photo
-                else:
-                    results[index] = self.describe(photo, self._encode(photo), parsed)
-            except GroupTalkError as error:
-                results[index] = error
-        if waiting:
-            features = np.stack([self._encode(photo) for photo in waiting.values()])
-            results |= zip(
-                waiting, self.describe_distinct(list(waiting.values()), features, parsed), strict=True
-            )
-        return [results[index] for index in sorted(results)]
+        outcomes: list[Outcome] = []
+        decoded = map(_decoded, images)
+        with self.encoder.at_work():
+            while part := list(islice(decoded, None if distinct else IMAGES_AT_ONCE)):
+                encoded = self._encode([photo for photo in part if isinstance(photo, Photo)])
+                described = iter(
+                    self.describe_distinct(encoded, parsed)
+                    if distinct
+                    else self.describe([(image, parsed) for image in encoded])
+                )
+                outcomes += [next(described) if isinstance(photo, Photo) else photo for photo in part]
+        return outcomes
 
     def rank(self, image: ImageSource, texts: Sequence[str]) -> list[float]:
         """How well each text fits the image, on the scale of `confidence`."""
-        return self.score(self._encode(decode_image(image)), texts)
+        ((_, features),) = self._encode([decode_image(image)])
+        return self.score(features, texts)
 
     # The methods below take the encoder's output, so that a server can run the stages side by side.
 
@@ -101,48 +105,51 @@ class Captioner:
         """Raise InvalidOptions if the options do not suit this model."""
         self._panel.wording(options)
 
-    def describe(self, photo: Photo, features: Floats, options: CaptionOptions) -> CaptionResult:
-        wording = self._panel.wording(options)
-        look = self._look(photo, features)
-        return self._result(photo, look, choose(self._panel.candidates(look, wording), options), options)
+    def describe(self, requests: Sequence[tuple[Encoded, CaptionOptions]]) -> list[Outcome]:
+        """Each request gets what it would get alone."""
+        looks, outcomes = self._looks([image for image, _ in requests]), list[Outcome]()
+        for ((photo, _), options), look in zip(requests, looks, strict=True):
+            try:
+                chosen = choose(self._panel.candidates(look, self._panel.wording(options)), options)
+                outcomes.append(self._result(photo, look, chosen, options))
+            except GroupTalkError as error:
+                outcomes.append(error)
+        return outcomes
 
-    def describe_distinct(
-        self, photos: Sequence[Photo], features: Floats, options: CaptionOptions
-    ) -> list[CaptionResult]:
-        if len(photos) < 2:
-            return [self.describe(*pair, options) for pair in zip(photos, features, strict=True)]
-        wording = self._panel.wording(options)
-        looks = [self._look(*pair) for pair in zip(photos, features, strict=True)]
-        choices = choose_distinct(self._panel, looks, wording)
+    def describe_distinct(self, images: Sequence[Encoded], options: CaptionOptions) -> Sequence[Outcome]:
+        if len(images) < 2:
+            return self.describe([(image, options) for image in images])
+        looks = self._looks(images)
+        choices = choose_distinct(self._panel, looks, self._panel.wording(options))
         uses = Counter(chosen[0].text for chosen in choices if chosen)
         return [
             self._result(photo, look, chosen, options, is_shared=bool(chosen) and uses[chosen[0].text] > 1)
-            for photo, look, chosen in zip(photos, looks, choices, strict=True)
+            for (photo, _), look, chosen in zip(images, looks, choices, strict=True)
         ]
 
     def score(self, features: Floats, texts: Sequence[str]) -> list[float]:
         if isinstance(texts, str):
             raise InvalidInput("texts must be a list of strings.", param="texts")
-        look = self._panel.look(features)
+        (look,) = self._panel.looks(features[None])
         encoded = [self._panel.encode(text) for text in texts]
-        return [
-            self._panel.confidence(look, score) if words else 0.0
-            for words, score in zip(encoded, self._panel.scores(look, encoded), strict=True)
-        ]
+        confidences = self._panel.confidences(look, self._panel.scores(look, encoded))
+        return [confidence if words else 0.0 for words, confidence in zip(encoded, confidences, strict=True)]
 
     def _parse(self, options: dict[str, Any]) -> CaptionOptions:
         parsed = CaptionOptions.parse(**options)
         self.check(parsed)
         return parsed
 
-    def _encode(self, photo: Photo) -> Floats:
-        features: Floats = self.encoder.encode(photo.pixels[None])[0]
-        return features
+    def _encode(self, photos: Sequence[Photo]) -> list[Encoded]:
+        features = self.encoder.encode(np.stack([photo.pixels for photo in photos])) if photos else ()
+        return list(zip(photos, features, strict=True))
 
-    def _look(self, photo: Photo, features: Floats) -> Look:
-        rows = photo.pixels.reshape(len(photo.pixels), -1)
-        ranges = rows.max(axis=0).reshape(-1, 3).max(axis=0) - rows.min(axis=0).reshape(-1, 3).min(axis=0)
-        return self._panel.look(features, is_blank=ranges.max() <= _BLANK_RANGE)
+    def _looks(self, images: Sequence[Encoded]) -> list[Look]:
+        looks = self._panel.looks(np.array([features for _, features in images]))
+        return [
+            replace(look, is_photo=False) if _is_blank(photo) else look
+            for (photo, _), look in zip(images, looks, strict=True)
+        ]
 
     def _result(
         self,
@@ -174,3 +181,17 @@ class Captioner:
             captions=captions,
             warnings=[*self._notices, *photo.warnings, *(notice for notice, holds in raised if holds)],
         )
+
+
+def _decoded(image: ImageSource) -> Photo | GroupTalkError:
+    try:
+        return decode_image(image)
+    except GroupTalkError as error:
+        error.__cause__ = error.__context__ = None  # with the traceback, they would keep the image in memory
+        return error.with_traceback(None)
+
+
+def _is_blank(photo: Photo) -> bool:
+    rows = photo.pixels.reshape(len(photo.pixels), -1)
+    ranges = rows.max(axis=0).reshape(-1, 3).max(axis=0) - rows.min(axis=0).reshape(-1, 3).min(axis=0)
+    return bool(ranges.max() <= _BLANK_RANGE)

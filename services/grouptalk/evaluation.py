@@ -1,6 +1,6 @@
 """Scores a model on captioned images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -20,12 +20,12 @@ class Described:
     alone: list[str]  # each describer's own first choice, with duplicates left in
 
 
-def describe_all(panel: Panel, features: Iterable[Floats]) -> list[Described]:
+def describe_all(panel: Panel, features: Floats) -> list[Described]:
     options = CaptionOptions(diverse=True)
     wording = panel.wording(options)
     described = []
-    for row in features:
-        candidates = panel.candidates(panel.look(row), wording)
+    for look in panel.looks(features):
+        candidates = panel.candidates(look, wording)
         chosen = choose(candidates, options)
         alone = [next((c.text for c in candidates if c.describer == k), "") for k in range(panel.size)]
         described.append(

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from grouptalk.errors import EncoderUnavailable
 from grouptalk.settings import Settings
@@ -17,6 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, at import
 import onnxruntime
 
 Device = Literal["cpu", "cuda"]
+Session: TypeAlias = onnxruntime.InferenceSession
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _ERRORS_ONLY = 3
@@ -61,7 +62,7 @@ class Runtime:
         self.threads: int = settings.threads or cpu_quota()
         self.device: Device = _pick_device(settings.device)
 
-    def session(self, model: Path | bytes, *, threads: int | None = None) -> onnxruntime.InferenceSession:
+    def session(self, model: Path | bytes, *, threads: int | None = None) -> Session:
         """Load a graph. Any number of threads may run the session at once."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or self.threads
@@ -69,10 +70,11 @@ class Runtime:
         options.log_severity_level = _ERRORS_ONLY
         options.add_session_config_entry("session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS))
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers = [_CUDA, _CPU] if self.device == "cuda" else [_CPU]
+        # Left to itself, CUDA rounds fp32 products to TF32's ten bits.
+        providers = [(_CUDA, {"use_tf32": 0}), _CPU] if self.device == "cuda" else [_CPU]
         session = onnxruntime.InferenceSession(model, options, providers=providers)
         session.disable_fallback()
-        if providers[0] not in session.get_providers():
+        if self.device == "cuda" and _CUDA not in session.get_providers():
             raise EncoderUnavailable(
                 "ONNX Runtime could not put the model on the GPU. Check the GPU's free memory, "
                 "or set GROUPTALK_DEVICE=cpu."

@@ -7,9 +7,10 @@ import pytest
 from PIL import Image, ImageOps
 from skimage import data
 
-from grouptalk import Captioner
+from grouptalk import Captioner, CaptionOptions
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.errors import InvalidOptions, UnreadableImage
+from grouptalk.images import decode_image
 from grouptalk.text import english, split_words
 from tests.support.odd_images import not_photos
 
@@ -125,6 +126,20 @@ def test_a_batch_keeps_its_order_and_its_errors_and_changes_no_caption(general):
             cat,
             rocket,
         ]
+
+
+def test_photos_described_together_get_what_each_gets_alone(shipped):
+    photos = [CAT, COFFEE, ROCKET, ASTRONAUT, PHOTOGRAPHER]
+    album = [*photos, *map(ImageOps.mirror, photos)]
+    assert shipped.caption_batch(album, diverse=True) == [shipped.caption(p, diverse=True) for p in album]
+
+
+def test_a_photo_that_no_caption_fits_fails_alone(general):
+    cat = decode_image(CAT)
+    encoded = cat, general.encoder.encode(cat.pixels[None])[0]
+    hopeless, usual = general.describe([(encoded, CaptionOptions(max_chars=2)), (encoded, CaptionOptions())])
+    assert hopeless.code == "no_caption_fits"
+    assert usual == general.caption(CAT)
 
 
 def test_distinct_gives_near_copies_captions_of_their_own(general):

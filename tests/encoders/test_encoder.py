@@ -21,6 +21,8 @@ def test_a_photos_vector_ignores_its_neighbours_and_the_threads(name, pixels):
     black, white = np.zeros_like(pixels[0]), np.full_like(pixels[0], 255)
     with ThreadPoolExecutor(2) as pool:
         first, last = pool.map(encoder.encode, [np.stack([pixels[0], black]), np.stack([white, pixels[0]])])
+    with encoder.at_work(), encoder.at_work():  # as on a busy server
+        np.testing.assert_array_equal(encoder.encode(pixels[:1])[0], alone)
     np.testing.assert_array_equal(first[0], alone)
     np.testing.assert_array_equal(last[1], alone)
     assert np.isfinite([first[1], last[0]]).all()

@@ -1,48 +1,44 @@
-"""Only a GPU batches, so a CPU encoder is given a batch size here."""
+"""Photos that wait together share the encoder's or the describers' work."""
 
 import asyncio
-import copy
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-import pytest
-
-from grouptalk.encoders import load_encoder
-from grouptalk.images import decode_image
-from grouptalk.settings import Settings
 from grouptalk_api.captioning.batching import Batcher
 
 
-@pytest.fixture
-def encoder():
-    encoder = copy.copy(load_encoder("resnet50", Settings()))
-    encoder.batch_size = 2
-    return encoder
-
-
-def encode_together(encoder, images, *, leaving=()):
+def submitted_while_busy(items, work, *, leaving=()):
     async def run():
         with ThreadPoolExecutor(1) as executor:
-            batcher = Batcher(executor)
-            tasks = [asyncio.create_task(batcher.encode(encoder, pixels)) for pixels in images]
+            batcher, free = Batcher(executor, 3), threading.Event()
+            executor.submit(free.wait)
+            tasks = [asyncio.create_task(batcher.submit(item, work)) for item in items]
             await asyncio.sleep(0)
             for index in leaving:
                 tasks[index].cancel()
-            return await asyncio.gather(*tasks, return_exceptions=True)
+                await asyncio.wait([tasks[index]])
+            free.set()
+            outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+            return [*outcomes, await batcher.submit("z", work)]
 
     return asyncio.run(run())
 
 
-def test_waiting_photos_share_passes_and_those_whose_client_left_are_skipped(encoder, photos):
-    images = [decode_image(photo).pixels for photo in photos]
-    encode, passes = encoder.encode, []
-    encoder.encode = lambda pixels: passes.append(len(pixels)) or encode(pixels)
-    features = encode_together(encoder, images, leaving=[1])
-    assert passes == [2, 1]
-    for index in (0, 2, 3):
-        np.testing.assert_array_equal(features[index], encode(images[index][None])[0])
+def test_waiting_items_share_batches_and_those_whose_client_left_are_skipped():
+    batches = []
+
+    def shout(batch):
+        batches.append("".join(batch))
+        return [item.upper() for item in batch]
+
+    outcomes = submitted_while_busy("abcdefg", shout, leaving=[1, 6])
+    assert batches == ["ac", "def", "z"]
+    assert [outcome for outcome in outcomes if isinstance(outcome, str)] == list("ACDEFZ")
 
 
-def test_a_failed_pass_fails_each_of_its_photos(encoder):
-    outcomes = encode_together(encoder, [np.zeros((2, 2, 3), np.uint8)] * 3)
-    assert [type(outcome) for outcome in outcomes] == [ValueError] * 3
+def test_a_failed_batch_fails_each_of_its_items_and_no_other():
+    outcomes = submitted_while_busy(
+        "1x23", lambda batch: [int(item, 36 if item == "z" else 10) for item in batch]
+    )
+    assert [type(outcome) for outcome in outcomes[:3]] == [ValueError] * 3
+    assert outcomes[3:] == [3, 35]

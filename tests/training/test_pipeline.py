@@ -20,7 +20,7 @@ from grouptalk.errors import ExportMismatch, InvalidBundle, InvalidOptions
 from grouptalk.images import decode_image
 from grouptalk.inference.wording import Language
 from grouptalk.settings import Settings
-from grouptalk.text import END, as_sentence
+from grouptalk.text import END, Vocabulary, as_sentence
 from grouptalk.training import TrainingOptions
 from grouptalk_models.export.bundle import read_bundle
 from grouptalk_models.export.check import check_export
@@ -73,6 +73,12 @@ def features_of(pictures, weights=None):
     return torch.from_numpy(encoder.encode(np.stack([decode_image(picture).pixels for picture in pictures])))
 
 
+def inputs_from(reader, features, word_count, count):
+    names = [output.name for output in reader.get_outputs() if output.name not in ("image", "photo")]
+    fixed = {"penalty": np.zeros(word_count, np.float32), "count": [count]}
+    return fixed | dict(zip(names, reader.run(names, {"features": features}), strict=True))
+
+
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     return shapes_dataset(tmp_path_factory.mktemp("data") / "shapes", KINDS, STYLES, each=12)
@@ -105,12 +111,11 @@ def test_export_keeps_the_captions_and_runs_under_stock_onnxruntime(bundle):
         for row, in_torch in zip(
             features, generate(trained.model, voice, trained.model.reader(features), rules), strict=True
         ):
-            context, hints = reader.run(["context", "hints"], {"features": row[None].numpy()})
-            fixed = {"context": context, "hints": hints, "penalty": 0 * hints[0], "count": [1]}
-            state, words = np.zeros((1, describer.get_inputs()[3].shape[1]), np.float32), [END]
+            fixed = inputs_from(reader, row[None].numpy(), len(trained.vocabulary), count=1)
+            state, words = np.zeros((1, 1, 1, describer.get_inputs()[1].shape[3]), np.float32), [END]
             while len(words) == 1 or words[-1] != END:
                 top, state = describer.run(
-                    ["top_words", "next_state"], {**fixed, "word": words[-1:], "state": state}
+                    ["top_words", "next_state"], {**fixed, "word": [[words[-1:]]], "state": state}
                 )
                 words.append(top.item())
             assert tuple(words[1:-1]) == in_torch
@@ -222,14 +227,13 @@ def test_every_describer_takes_up_a_new_name_and_other_subjects_keep_theirs(tmp_
 def test_the_fused_graph_computes_what_each_describers_own_file_does():
     folder, rng = shipped_path("fast"), np.random.default_rng(0)
     reader, team = (onnxruntime.InferenceSession(folder / name) for name in ("reader.onnx", "team.onnx"))
-    features = features_of([Image.fromarray(data.coffee())]).numpy()
-    context, hints = reader.run(["context", "hints"], {"features": features})
-    fixed = {"context": context, "hints": hints, "penalty": 0 * hints[0], "count": [5]}
-    words = rng.integers(100, size=10)
-    states = rng.uniform(-1, 1, (10, team.get_inputs()[3].shape[1])).astype(np.float32)
+    features = features_of([Image.fromarray(data.coffee()), Image.fromarray(data.rocket())]).numpy()
+    fixed = inputs_from(reader, features, len(Vocabulary.load(folder / "vocabulary.json")), count=5)
+    words = rng.integers(100, size=(5, 2, 3))
+    states = rng.uniform(-1, 1, (5, 2, 3, team.get_inputs()[1].shape[3])).astype(np.float32)
     together = team.run(None, {**fixed, "word": words, "state": states})
-    for k, rows in enumerate(np.split(np.arange(10), 5)):
+    for k in range(5):
         describer = onnxruntime.InferenceSession(folder / f"describer-{k}.onnx")
-        alone = describer.run(None, {**fixed, "word": words[rows], "state": states[rows]})
+        alone = describer.run(None, {**fixed, "word": words[[k]], "state": states[[k]]})
         for fused, own in zip(together, alone, strict=True):
-            np.testing.assert_allclose(fused[rows], own, atol=1e-4)
+            np.testing.assert_array_equal(fused[k], own[0])

@@ -1,50 +1,47 @@
-"""Gathers the photos that wait for one encoder into its passes."""
+"""Gathers the photos that wait for the same work into batches."""
 
 import asyncio
-from concurrent.futures import Executor
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+from typing import Generic, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from grouptalk.encoders import Encoder
-
-Features = NDArray[np.float32]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-class Batcher:
-    """Takes whatever is waiting when a pass ends, and never waits for a batch to fill."""
+class Batcher(Generic[Item, Result]):
+    """A batch takes in items until a thread is free for it, and never waits to fill."""
 
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
-        self._waiting: list[tuple[NDArray[np.uint8], asyncio.Future[Features]]] = []
-        self._draining: asyncio.Task[None] | None = None
+    def __init__(self, executor: Executor, size: int) -> None:
+        self._executor, self._size = executor, size
+        self._open: list[tuple[Item, Future[Result]]] = []
+        self._lock = threading.Lock()
 
-    async def encode(self, encoder: "Encoder", pixels: NDArray[np.uint8]) -> Features:
-        """pixels: (224, 224, 3). Returns (dim,)."""
-        if encoder.batch_size == 1:  # a CPU gains nothing from a batch, and more from passes side by side
-            features: Features = (await self._run_pass(encoder, pixels[None]))[0]
-            return features
-        answer: asyncio.Future[Features] = asyncio.get_running_loop().create_future()
-        self._waiting.append((pixels, answer))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain(encoder))
-        return await answer
+    async def submit(self, item: Item, work: Callable[[list[Item]], Sequence[Result]]) -> Result:
+        """`work` is the same in every call. It is not kept, so that an unused model can be freed."""
+        answer: Future[Result] = Future()
+        with self._lock:
+            if len(self._open) in (0, self._size):
+                self._open = []
+                self._executor.submit(self._run, self._open, work)
+            self._open.append((item, answer))
+        return await asyncio.wrap_future(answer)
 
-    async def _drain(self, encoder: "Encoder") -> None:
-        while wanted := [entry for entry in self._waiting if not entry[1].cancelled()]:
-            batch, self._waiting = wanted[: encoder.batch_size], wanted[encoder.batch_size :]
-            running = self._run_pass(encoder, np.stack([pixels for pixels, _ in batch]))
-            await asyncio.wait([running])
-            for row, (_, answer) in enumerate(batch):
-                if answer.cancelled():
-                    continue
-                if error := running.exception():
-                    answer.set_exception(error)
-                else:
-                    answer.set_result(running.result()[row])
-        self._waiting.clear()
-
-    def _run_pass(self, encoder: "Encoder", pixels: NDArray[np.uint8]) -> asyncio.Future[Features]:
-        return asyncio.wrap_future(self._executor.submit(encoder.encode, pixels))
+    def _run(
+        self, batch: list[tuple[Item, Future[Result]]], work: Callable[[list[Item]], Sequence[Result]]
+    ) -> None:
+        with self._lock:
+            if batch is self._open:
+                self._open = []
+        wanted = [(item, answer) for item, answer in batch if answer.set_running_or_notify_cancel()]
+        if not wanted:
+            return
+        try:
+            results = work([item for item, _ in wanted])
+        except Exception as error:
+            for _, answer in wanted:
+                answer.set_exception(error)
+        else:
+            for (_, answer), result in zip(wanted, results, strict=True):
+                answer.set_result(result)

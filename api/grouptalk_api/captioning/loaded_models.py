@@ -8,13 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
+from PIL import Image
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle
 from grouptalk.catalog import ModelCatalog, ResolvedModel
 from grouptalk.errors import GroupTalkError, NotFound, Unavailable
-from grouptalk.images import IMAGE_SIZE, Photo
-from grouptalk.options import CaptionOptions
+from grouptalk.images import IMAGE_SIZE
 from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk_api.threads import in_own_thread
@@ -133,6 +132,5 @@ def _open_and_try(resolved: ResolvedModel, settings: Settings) -> "Captioner":
     if resolved.name not in SHIPPED_VERSIONS:
         bundle.verify()  # damaged weights would load, and write nonsense
     captioner = Captioner(bundle, name=resolved.name, version=resolved.version, settings=settings)
-    blank = Photo(np.zeros((IMAGE_SIZE, IMAGE_SIZE, 3), np.uint8), IMAGE_SIZE, IMAGE_SIZE, ())
-    captioner.describe(blank, captioner.encoder.encode(blank.pixels[None])[0], CaptionOptions())
+    captioner.caption(Image.new("RGB", (IMAGE_SIZE, IMAGE_SIZE)))
     return captioner

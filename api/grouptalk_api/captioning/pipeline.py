@@ -1,7 +1,7 @@
 """A photo's way through decoder, encoder and describers, off the event loop.
 
-A few photos are under way at once, each in a lane, so that one is decoded or described while another is
-in the encoder. The rest wait as they were sent, and cost nothing if their client leaves.
+A few photos are under way at once, each in a lane, so that no core waits and the describers can take
+several together. The rest wait as they were sent, and cost nothing if their client leaves.
 """
 
 import asyncio
@@ -14,42 +14,56 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from fastapi import Request
+from numpy.typing import NDArray
 from starlette.requests import ClientDisconnect
 
 from grouptalk.errors import GroupTalkError
-from grouptalk.images import Photo, decode_image
+from grouptalk.images import decode_image
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
 from grouptalk.results import CaptionResult
-from grouptalk_api.captioning.batching import Batcher, Features
+from grouptalk_api.captioning.batching import Batcher
 from grouptalk_api.captioning.loaded_models import LoadedModels, ServedModel
 from grouptalk_api.captioning.queue import Queue, Ticket
 from grouptalk_api.captioning.uploads import SentImage
 from grouptalk_api.observing import Timings
 
 if TYPE_CHECKING:
+    from grouptalk.captioner import Captioner, Encoded, Outcome
     from grouptalk.encoders import Encoder
 
 Result = TypeVar("Result")
 
+# Beside a light encoder the describers are much of the work, and it pays to gather more photos for them.
+# Beside a heavy one, more lanes would only keep a newcomer waiting longer behind another client's batch.
+_GIGAFLOPS_PER_THREAD, _MIN_LANES_PER_THREAD = 64, 2
+
 
 class Lanes:
-    """Enough for every thread and one more; on a GPU, also for a batch to gather while another runs."""
+    """One model's photos that are under way."""
 
-    def __init__(self, encoder: "Encoder", threads: int, executor: ThreadPoolExecutor) -> None:
-        self.count = threads + 2 * encoder.batch_size - 1
+    def __init__(self, pipeline: "Pipeline", encoder: "Encoder") -> None:
+        each = max(_MIN_LANES_PER_THREAD, _GIGAFLOPS_PER_THREAD // encoder.gigaflops)
+        # On a GPU, there is also room for a batch to gather while another runs.
+        self.count = each * pipeline.threads + 2 * (encoder.batch_size - 1)
         self.free = asyncio.Semaphore(self.count)
-        self.batcher = Batcher(executor)
+        passes = pipeline.gpu_executor if encoder.device == "cuda" else pipeline.executor
+        self.encoding: Batcher[NDArray[np.uint8], NDArray[np.float32]] = Batcher(passes, encoder.batch_size)
+        self.describing: Batcher[tuple[Encoded, CaptionOptions], Outcome] = Batcher(
+            pipeline.executor, max(each, encoder.batch_size)
+        )
 
 
 class Pipeline:
     def __init__(self, models: LoadedModels, limits: Limits, threads: int) -> None:
         self.models = models
         self.limits = limits
+        self.threads = threads
         self.queue = Queue(limits)
+        # One thread more than cores, so that none idles while a thread waits for the interpreter.
         self.executor = ThreadPoolExecutor(threads + 1, thread_name_prefix="pipeline")
-        self._threads = threads
-        self._lanes: WeakKeyDictionary[Encoder, Lanes] = WeakKeyDictionary()
+        self.gpu_executor = ThreadPoolExecutor(1, thread_name_prefix="gpu")
+        self._lanes: WeakKeyDictionary[Captioner, Lanes] = WeakKeyDictionary()
 
     @asynccontextmanager
     async def work(
@@ -59,10 +73,10 @@ class Pipeline:
         ticket.join(photos)
         async with _while_connected(ticket.request):
             served = await self.models.get(model, or_default=or_default)
-            encoder = served.captioner.encoder
-            if encoder not in self._lanes:
-                self._lanes[encoder] = Lanes(encoder, self._threads, self.executor)
-            yield Work(self, served, self._lanes[encoder], ticket.request.state.timings)
+            captioner = served.captioner
+            if captioner not in self._lanes:
+                self._lanes[captioner] = Lanes(self, captioner.encoder)
+            yield Work(self, served, self._lanes[captioner], ticket.request.state.timings)
 
 
 @dataclass(frozen=True)
@@ -90,19 +104,14 @@ class Work:
         captioner = self.model.captioner
         await self._check(options)
 
-        async def encode(image: SentImage) -> tuple[Photo, Features]:
+        async def encode(image: SentImage) -> "Encoded":
             async with self._encoded(image) as encoded:
                 return encoded
 
         outcomes = await self._for_each(images, encode)
         good = [outcome for outcome in outcomes if not isinstance(outcome, GroupTalkError)]
-        described: list[CaptionResult] = []
-        if good:
-            photos, features = [photo for photo, _ in good], np.stack([row for _, row in good])
-            described = await self._run(
-                "describe", lambda: captioner.describe_distinct(photos, features, options)
-            )
-        results = map(self._with_warnings, described)
+        described = await self._run("describe", lambda: captioner.describe_distinct(good, options))
+        results = (o if isinstance(o, GroupTalkError) else self._with_warnings(o) for o in described)
         return [outcome if isinstance(outcome, GroupTalkError) else next(results) for outcome in outcomes]
 
     async def rank(self, image: SentImage, texts: list[str]) -> list[float]:
@@ -116,22 +125,29 @@ class Work:
             self.model.captioner.check(options)
 
     async def _caption(self, image: SentImage, options: CaptionOptions) -> CaptionResult:
-        async with self._encoded(image) as (photo, features):
-            describe = self.model.captioner.describe
-            return self._with_warnings(
-                await self._run("describe", lambda: describe(photo, features, options))
-            )
+        async with self._encoded(image) as encoded:
+            with self.timings.stage("describe"):
+                outcome = await self.lanes.describing.submit(
+                    (encoded, options), self.model.captioner.describe
+                )
+        if isinstance(outcome, GroupTalkError):
+            raise outcome
+        return self._with_warnings(outcome)
 
     @asynccontextmanager
-    async def _encoded(self, image: SentImage) -> AsyncIterator[tuple[Photo, Features]]:
+    async def _encoded(self, image: SentImage) -> AsyncIterator["Encoded"]:
         """Holds a lane until the caller is done with the photo."""
+        encoder, limits = self.model.captioner.encoder, self.pipeline.limits
         with self.timings.stage("queue"):
             await self.lanes.free.acquire()
         try:
-            photo = await self._run("decode", lambda: decode_image(image.read(), limits=self.pipeline.limits))
-            with self.timings.stage("encode"):
-                features = await self.lanes.batcher.encode(self.model.captioner.encoder, photo.pixels)
-            yield photo, features
+            with encoder.at_work():
+                photo = await self._run("decode", lambda: decode_image(image.read(), limits=limits))
+                with self.timings.stage("encode"):
+                    features = await self.lanes.encoding.submit(
+                        photo.pixels, lambda batch: list(encoder.encode(np.stack(batch)))
+                    )
+                yield photo, features
         finally:
             self.lanes.free.release()
 

@@ -39,8 +39,7 @@ class LocalEngine:
         self._captioner.check(options)
         self._options = options.model_dump(exclude_defaults=True)
         self.model = self._captioner.info
-        # One batch is in the encoder while others are being decoded or worded.
-        self.batches_at_once = min(Settings().threads or cpu_quota(), 8) + 1
+        self.batches_at_once = Settings().threads or cpu_quota()
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
         limits = Limits()

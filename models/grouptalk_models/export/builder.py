@@ -1,4 +1,7 @@
-"""Builds ONNX graphs whose weights lie in a safetensors file. torch's exporter would copy them into each."""
+"""Builds ONNX graphs whose weights lie in a safetensors file. torch's exporter would copy them into each.
+
+Operators on weights alone cost nothing at run time: ONNX Runtime works them out as it loads a graph.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +14,7 @@ from grouptalk.bundles.bundle import WEIGHTS
 from grouptalk_models.export.weights import SCALE_SUFFIX, Stored
 
 _OPSET, _IR_VERSION = 20, 9
+UNIT, _ZERO = 1 / 127, 128
 _TYPES = {"F32": TensorProto.FLOAT, "F16": TensorProto.FLOAT16, "I8": TensorProto.INT8}
 
 Shape = Sequence[int | str]
@@ -61,49 +65,60 @@ class Builder:
         for key, value in (("location", WEIGHTS), ("offset", stored.offset), ("length", stored.length)):
             tensor.external_data.add(key=key, value=str(value))
         self._tensors[name] = tensor
-        return self.op("Cast", name, to=TensorProto.FLOAT) if stored.dtype == "F16" else name
+        return self.floats(name) if stored.dtype == "F16" else name
 
     def linear(self, rows: str, layer: str) -> str:
         return self.op("Gemm", rows, self.weights(f"{layer}.weight"), self.weights(f"{layer}.bias"), transB=1)
 
-    def integer_product(self, rows: str, *matrices: str) -> str:
-        """rows @ matrix in int8. Several matrices each take an equal part of the rows.
+    def reshaped(self, values: str, *shape: int) -> str:
+        """0 keeps an axis as it is, and -1 takes what is left."""
+        return self.op("Reshape", values, self.ints(*shape))
 
-        Returns (matrices, rows of each, outputs). Each row has its own scale, so none depends on the others.
+    def quantised(self, rows: str) -> tuple[str, str]:
+        """Bytes, and the size of a unit in each row. No row depends on the others."""
+        largest = self.op("ReduceMax", self.op("Abs", rows), self.ints(-1))
+        largest = self.op("Max", largest, self.constant(1e-9))
+        return self.unit_bytes(self.op("Div", rows, largest)), self.op("Mul", largest, self.constant(UNIT))
+
+    def unit_bytes(self, values: str) -> str:
+        """Values from -1 to 1 as bytes that count in UNITs."""
+        return self.op("QuantizeLinear", values, self.constant(UNIT), self.constant(_ZERO, np.uint8))
+
+    def as_bytes(self, integers: str) -> str:
+        shifted = self.op("Add", self.floats(integers), self.constant(_ZERO))
+        return self.op("Cast", shifted, to=TensorProto.UINT8)
+
+    def floats(self, values: str) -> str:
+        return self.op("Cast", values, to=TensorProto.FLOAT)
+
+    def integer_product(self, row_bytes: str, matrix: str) -> str:
+        return self.op("MatMulInteger", row_bytes, matrix, self.constant(_ZERO, np.uint8))
+
+    def products(self, row_bytes: str, matrices: Sequence[str], inputs: range, unit: float = 1.0) -> str:
+        """Each part of the first axis times the `inputs` rows of its own stored matrix.
+
+        From (matrices, a, b, len(inputs)) to (matrices, a, b, outputs).
         """
-        count = len(matrices)
-        rows = self.op("Reshape", rows, self.ints(count, -1, self._stored[matrices[0]].shape[0]))
-        largest = self.op(
-            "Max", self.op("ReduceMax", self.op("Abs", rows), self.ints(2)), self.constant(1e-9)
-        )
-        step, zero = self.constant(1 / 127), self.constant(128, np.uint8)
-        parts = self.ops(
-            "Split",
-            count,
-            self.op("QuantizeLinear", self.op("Div", rows, largest), step, zero),
-            num_outputs=count,
-        )
+        parts = self.ops("Split", len(matrices), row_bytes, num_outputs=len(matrices))
+        bounds = self.ints(inputs.start), self.ints(inputs.stop)
         products = [
-            self.op("MatMulInteger", part, self.weights(name), zero)
+            self.integer_product(part, self.op("Slice", self.weights(name), *bounds))
             for part, name in zip(parts, matrices, strict=True)
         ]
-        product = self.op("Cast", self.op("Concat", *products, axis=0), to=TensorProto.FLOAT)
-        scales = self.op("Mul", self.stacked(*(name + SCALE_SUFFIX for name in matrices)), step)
-        return self.op("Mul", self.op("Mul", product, scales), largest)
+        scales = self.stacked([name + SCALE_SUFFIX for name in matrices])
+        product = self.floats(self.op("Concat", *products, axis=0))
+        return self.op("Mul", product, self.op("Mul", scales, self.constant(unit)))
 
-    def stacked(self, *vectors: str) -> str:
-        """Stored vectors as (vectors, 1, length)."""
-        joined = self.op("Concat", *map(self.weights, vectors), axis=0)
-        return self.op("Reshape", joined, self.ints(len(vectors), 1, -1))
+    def stacked(self, vectors: Sequence[str]) -> str:
+        """Stored vectors as (vectors, 1, 1, length)."""
+        return self.reshaped(self.op("Concat", *map(self.weights, vectors), axis=0), len(vectors), 1, 1, -1)
 
-    def rows(self, values: str, width: int) -> str:
-        return self.op("Reshape", values, self.ints(-1, width))
+    def by_word(self, matrix: str) -> str:
+        """A stored matrix (dim, words) with a row for each word, which is quicker to look up."""
+        return self.op("Transpose", self.weights(matrix))
 
-    def columns(self, matrix: str, indices: str) -> str:
-        """Look words up in an integer matrix (dim, words); returns (dim, *indices' shape)."""
-        integers = self.op("Gather", self.weights(matrix), indices, axis=1)
-        scales = self.op("Gather", self.weights(matrix + SCALE_SUFFIX), indices)
-        return self.op("Mul", self.op("Cast", integers, to=TensorProto.FLOAT), scales)
+    def scales(self, matrix: str, words: str) -> str:
+        return self.op("Gather", self.weights(matrix + SCALE_SUFFIX), words)
 
     def model(self, name: str) -> bytes:
         graph = helper.make_graph(

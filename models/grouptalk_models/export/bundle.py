@@ -58,8 +58,8 @@ class Trained:
 def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, check_on: Tensor) -> Bundle:
     """Write the files and check the graphs against torch on a few images' features."""
     folder.mkdir(parents=True)
-    model = copy.deepcopy(trained.model).cpu().eval()
-    trained.vocabulary.save(folder / VOCABULARY)
+    model, vocabulary = copy.deepcopy(trained.model).cpu().eval(), trained.vocabulary
+    vocabulary.save(folder / VOCABULARY)
     save_weights(model, folder / WEIGHTS)
     load_weights(model, folder / WEIGHTS)
     save_tensors({"anchors": quantise(trained.anchors)[0]}, folder / ANCHORS)
@@ -67,14 +67,14 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
         save_tensors(trained.encoder_weights, folder / ENCODER_WEIGHTS)
 
     stored = locate_tensors(folder / WEIGHTS)
-    (folder / READER).write_bytes(reader_graph(Builder(stored), model))
+    (folder / READER).write_bytes(reader_graph(Builder(stored), model, vocabulary))
     (folder / RANKER).write_bytes(ranker_graph(Builder(stored), model))
     describers = [
         DescriberEntry(file=f"describer-{k}.onnx", description="") for k in range(len(model.voices))
     ]
     for index, entry in enumerate(describers):
-        (folder / entry.file).write_bytes(describer_graph(Builder(stored), model, [index]))
-    (folder / TEAM).write_bytes(describer_graph(Builder(stored), model, range(len(describers))))
+        (folder / entry.file).write_bytes(describer_graph(Builder(stored), model, vocabulary, [index]))
+    (folder / TEAM).write_bytes(describer_graph(Builder(stored), model, vocabulary, range(len(describers))))
     for file in folder.iterdir():
         file.chmod(0o644)  # safetensors writes private files, and a gateway may run as another user
 

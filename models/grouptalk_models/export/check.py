@@ -13,6 +13,7 @@ from grouptalk.text import END
 from grouptalk_models.networks.model import CaptionModel
 
 _STEPS = 8
+_OUTPUTS = ["top_words", "top_log_probs", "next_state"]
 # The graphs round their activations to 8 bits. That moves up to about 0.03 of a word distribution's mass.
 _MAX_MOVED_MASS = 0.1
 _MAX_DIFFERENCE = 0.01
@@ -22,33 +23,26 @@ _MAX_DIFFERENCE = 0.01
 def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
     """`model` is on the CPU, in evaluation mode. Each describer's greedy sentences are followed in both."""
     graphs, runtime = Graphs(bundle), Runtime(Settings(device="cpu", threads=1))
-    images = model.reader(features)
-    readings = [graphs.read(row.float().numpy()) for row in features]
-    _require(
-        "reader", np.abs(np.concatenate([r.image for r in readings]) - images.numpy()).max(), _MAX_DIFFERENCE
-    )
+    images, reading = model.reader(features), graphs.read(features.float().numpy())
+    _require("reader", np.abs(reading.images - images.numpy()).max(), _MAX_DIFFERENCE)
 
-    word_count = len(model.embedding)
+    shortlist = torch.from_numpy(reading.brief["shortlist"][:, 0])
     for describer, entry in zip(model.describers, bundle.manifest.describers, strict=True):
-        words, state, expected = [torch.full((len(images), 1), END)], None, []
-        for _ in range(_STEPS):
-            queries, state = describer(model.embed(words[-1]), model.context(images), state)
-            expected.append(model.logits(queries, model.ranker.hints(images))[:, 0].softmax(dim=-1))
-            words.append(expected[-1][:, END + 1 :].argmax(dim=-1, keepdim=True) + END + 1)
-
         session, moved = runtime.session(bundle.path / entry.file), []
-        for row, reading in enumerate(readings):
-            inputs = {
-                "context": reading.context,
-                "hints": reading.hints,
-                "penalty": np.zeros(word_count, np.float32),
-                "count": np.array([1]),
-                "state": np.zeros((1, 2 * model.architecture.hidden_dim), np.float32),
-            }
-            for word, probabilities in zip(words, expected, strict=False):
-                inputs["word"] = word[row].numpy()
-                log_probs, inputs["state"] = session.run(["log_probs", "next_state"], inputs)
-                moved.append(np.abs(np.exp(log_probs[0]) - probabilities[row].numpy()).sum() / 2)
+        inputs = reading.brief | {
+            "penalty": np.zeros(len(model.embedding), np.float32),
+            "count": np.array(shortlist.shape[1:]),
+            "state": np.zeros((1, len(images), 1, 2 * model.architecture.hidden_dim), np.float32),
+        }
+        words, state = [torch.full((len(images), 1), END)], None
+        for _ in range(_STEPS):
+            inputs["word"] = words[-1][None].numpy()
+            listed, log_probs, inputs["state"] = session.run(_OUTPUTS, inputs)
+            listed = torch.from_numpy(listed[0, :, 0])
+            queries, state = describer(model.embed(words[-1]), model.context(images), state)
+            logits = model.logits(queries, model.ranker.hints(images))[:, 0].gather(1, listed)
+            moved.append(np.abs(np.exp(log_probs[0, :, 0]) - logits.softmax(dim=1).numpy()).sum(axis=1) / 2)
+            words.append(listed.gather(1, logits.masked_fill(listed == END, -torch.inf).argmax(1, True)))
         _require(entry.file, np.mean(moved), _MAX_MOVED_MASS)
 
     sentences = torch.cat([*words[1:], words[0]], dim=1)

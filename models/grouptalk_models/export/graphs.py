@@ -5,72 +5,158 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
-from grouptalk.text import END
-from grouptalk_models.export.builder import Builder
+from grouptalk.text import END, Vocabulary
+from grouptalk_models.export.builder import UNIT, Builder, Shape
+from grouptalk_models.export.weights import SCALE_SUFFIX
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.networks.ranker import FLUENCY_HIDDEN_DIM, FLUENCY_WEIGHT, HINT_THRESHOLD
 from grouptalk_models.networks.reader import ROOT_FLOOR
 
+# Words that join the vocabulary's core on an image's shortlist.
+_PICKED_WORDS = 224
+_SWAP_FIRST_AXES = (1, 0, 2, 3)
+_LSTM_BIASES = ["lstm.bias_ih_l0", "lstm.bias_hh_l0"]
 
-def reader_graph(g: Builder, model: CaptionModel) -> bytes:
+
+def reader_graph(g: Builder, model: CaptionModel, vocabulary: Vocabulary) -> bytes:
+    """Everything that stays the same from one word of a caption to the next."""
     sizes = model.architecture
     features = g.input("features", ["images", sizes.feature_dim])
     if sizes.square_root:
         features = g.op("Sqrt", g.op("Max", features, g.constant(ROOT_FLOOR)))
     features = g.op("LpNormalization", features, axis=1)
     image = g.op("LpNormalization", g.linear(features, "reader.projection"), axis=1)
-    wide = g.op("Gelu", g.linear(g.op("Mul", image, g.constant(model.image_scale)), "trunk.0"))
-    norm = g.weights("trunk.4.weight"), g.weights("trunk.4.bias")
-    context = g.op("LayerNormalization", g.linear(wide, "trunk.3"), *norm)
-    likeness = g.rows(g.integer_product(image, "ranker.word_vectors"), len(model.embedding))
-    likeness = g.op("Mul", likeness, g.weights("ranker.hint_scales"))
-    hints = g.op("Relu", g.op("Sub", likeness, g.constant(HINT_THRESHOLD)))
     g.output("image", image, ["images", sizes.image_dim])
-    g.output("context", context, ["images", sizes.context_dim])
-    g.output("hints", hints, ["images", len(model.embedding)])
     g.output("photo", g.op("Sigmoid", g.linear(features, "reader.photo_probe")), ["images", 1])
+    _add_context(g, model, image)
+    _add_shortlist(g, model, vocabulary, image)
     return g.model("reader")
 
 
-def describer_graph(g: Builder, model: CaptionModel, describers: Sequence[int]) -> bytes:
-    """One step of one describer, or of several side by side: each takes an equal part of the rows."""
-    sizes, word_count = model.architecture, len(model.embedding)
-    context = g.input("context", [1, sizes.context_dim])
-    hints = g.input("hints", [1, word_count])
-    word = g.input("word", ["rows"], TensorProto.INT64)
-    state = g.input("state", ["rows", 2 * sizes.hidden_dim])
-    penalty = g.input("penalty", [word_count])
-    count = g.input("count", [1], TensorProto.INT64)
+def _add_context(g: Builder, model: CaptionModel, image: str) -> None:
+    """What the image adds to each describer's gates and to its query, with their biases."""
+    sizes, every = model.architecture, range(len(model.voices))
+    wide = g.op("Gelu", g.linear(g.op("Mul", image, g.constant(model.image_scale)), "trunk.0"))
+    norm = g.weights("trunk.4.weight"), g.weights("trunk.4.bias")
+    context = g.op("LayerNormalization", g.linear(wide, "trunk.3"), *norm)
+    context, unit = g.quantised(g.reshaped(context, 1, -1, 1, sizes.context_dim))
+    context = g.op("Expand", context, g.ints(len(every), 1, 1, 1))
+    for output, width, matrix, start, biases in (
+        ("gates", 4 * sizes.hidden_dim, "lstm.weight_ih_l0", sizes.embed_dim, _LSTM_BIASES),
+        ("query", sizes.embed_dim + 1, "output.weight", sizes.hidden_dim, ["output.bias"]),
+    ):
+        total = g.products(context, _of(every, matrix), range(start, start + sizes.context_dim))
+        total = g.op("Mul", total, unit)
+        for bias in biases:
+            total = g.op("Add", total, g.stacked(_of(every, bias)))
+        g.output(output, g.op("Transpose", total, perm=_SWAP_FIRST_AXES), ["images", len(every), 1, width])
 
-    def own(name: str) -> list[str]:
-        return [f"voices.{index}.{name}" for index in describers]
 
-    embedded = g.op("Mul", g.op("Transpose", g.columns("embedding", word)), g.constant(model.embed_scale))
-    context = g.op("Expand", context, g.op("Concat", g.op("Shape", word), g.ints(1), axis=0))
-    hidden, cell = g.ops("Split", 2, state, axis=1, num_outputs=2)
-    from_input = g.integer_product(g.op("Concat", embedded, context, axis=1), *own("lstm.weight_ih_l0"))
-    gates = g.op("Add", from_input, g.integer_product(hidden, *own("lstm.weight_hh_l0")))
-    gates = g.op(
-        "Add", gates, g.op("Add", g.stacked(*own("lstm.bias_ih_l0")), g.stacked(*own("lstm.bias_hh_l0")))
+def _add_shortlist(g: Builder, model: CaptionModel, vocabulary: Vocabulary, image: str) -> None:
+    """The words that may describe an image: the core, and those others that are hinted at or common."""
+    image, unit = g.quantised(image)
+    likeness = g.op("Mul", g.floats(g.integer_product(image, g.weights("ranker.word_vectors"))), unit)
+    scales = g.op("Mul", g.weights("ranker.word_vectors" + SCALE_SUFFIX), g.weights("ranker.hint_scales"))
+    hints = g.op("Relu", g.op("Sub", g.op("Mul", likeness, scales), g.constant(HINT_THRESHOLD)))
+
+    count, picked = g.op("Shape", image, end=1), _picked_count(vocabulary)
+    words = g.op("Expand", g.ints(*vocabulary.core), g.op("Concat", count, g.ints(1), axis=0))
+    if picked:
+        costs = np.array(vocabulary.rarity)
+        costs[vocabulary.core] = np.inf
+        _, picks = g.ops("TopK", 2, g.op("Sub", hints, g.constant(costs)), g.ints(picked))
+        words = g.op("Concat", words, picks, axis=1)
+        table = g.op("Transpose", g.op("Gather", g.by_word("embedding"), picks), perm=(0, 2, 1))
+        g.output("table", table, ["images", model.architecture.embed_dim, picked], TensorProto.INT8)
+    shape: Shape = ["images", 1, len(vocabulary.core) + picked]
+    hints, words = g.op("GatherElements", hints, words, axis=1), g.reshaped(words, 0, 1, -1)
+    g.output("hints", g.reshaped(hints, 0, 1, -1), shape)
+    g.output("scales", g.scales("embedding", words), shape)
+    g.output("biases", g.op("Gather", g.weights("word_bias"), words), shape)
+    g.output("shortlist", words, shape, TensorProto.INT64)
+
+
+def describer_graph(
+    g: Builder, model: CaptionModel, vocabulary: Vocabulary, describers: Sequence[int]
+) -> bytes:
+    """One step of one describer, or of several side by side, for every beam of every image."""
+    sizes = model.architecture
+    rows: Shape = [len(describers), "images", "beams"]
+    word = g.input("word", rows, TensorProto.INT64)
+    hidden, cell = g.ops("Split", 2, g.input("state", [*rows, 2 * sizes.hidden_dim]), axis=3, num_outputs=2)
+
+    def from_image(name: str, width: int) -> str:
+        values = g.input(name, ["images", len(model.voices), 1, width])
+        if len(describers) < len(model.voices):
+            values = g.op("Gather", values, g.ints(*describers), axis=1)
+        return g.op("Transpose", values, perm=_SWAP_FIRST_AXES)
+
+    def from_hidden(hidden: str, matrix: str) -> str:
+        return g.products(g.unit_bytes(hidden), _of(describers, matrix), range(sizes.hidden_dim), UNIT)
+
+    # A word's embedding is stored as integers, so it enters the product as it is.
+    embedded = g.op("Gather", g.as_bytes(g.by_word("embedding")), word)
+    gates = g.products(
+        embedded, _of(describers, "lstm.weight_ih_l0"), range(sizes.embed_dim), model.embed_scale
     )
-    write, keep, content, show = g.ops("Split", 4, g.rows(gates, 4 * sizes.hidden_dim), axis=1, num_outputs=4)
+    gates = g.op("Mul", gates, g.scales("embedding", g.op("Unsqueeze", word, g.ints(3))))
+    gates = g.op("Add", gates, from_hidden(hidden, "lstm.weight_hh_l0"))
+    gates = g.op("Add", gates, from_image("gates", 4 * sizes.hidden_dim))
+    write, keep, content, show = g.ops("Split", 4, gates, axis=3, num_outputs=4)
     written = g.op("Mul", g.op("Sigmoid", write), g.op("Tanh", content))
     cell = g.op("Add", g.op("Mul", g.op("Sigmoid", keep), cell), written)
     hidden = g.op("Mul", g.op("Sigmoid", show), g.op("Tanh", cell))
+    g.output("next_state", g.op("Concat", hidden, cell, axis=3), [*rows, 2 * sizes.hidden_dim])
 
-    query = g.integer_product(g.op("Concat", hidden, context, axis=1), *own("output.weight"))
-    query = g.rows(g.op("Add", query, g.stacked(*own("output.bias"))), sizes.embed_dim + 1)
-    query, heed = g.ops("Split", 2, query, g.ints(sizes.embed_dim, 1), axis=1)
-    logits = g.op("Add", g.rows(g.integer_product(query, "embedding"), word_count), g.weights("word_bias"))
-    log_probs = g.op("LogSoftmax", g.op("Add", logits, g.op("Mul", heed, hints)), axis=1)
-    top_log_probs, top_words = g.ops("TopK", 2, g.op("Add", log_probs, penalty), count, axis=1)
-
-    g.output("log_probs", log_probs, ["rows", word_count])
-    g.output("next_state", g.op("Concat", hidden, cell, axis=1), ["rows", 2 * sizes.hidden_dim])
-    g.output("top_words", top_words, ["rows", "count"], TensorProto.INT64)
-    g.output("top_log_probs", top_log_probs, ["rows", "count"])
-    g.output("end_log_prob", g.op("Gather", log_probs, g.constant(END, np.int64), axis=1), ["rows"])
+    query = g.op("Add", from_hidden(hidden, "output.weight"), from_image("query", sizes.embed_dim + 1))
+    _add_next_words(g, model, vocabulary, query, len(describers))
     return g.model("describer")
+
+
+def _add_next_words(
+    g: Builder, model: CaptionModel, vocabulary: Vocabulary, query: str, describers: int
+) -> None:
+    """Each image has a shortlist of its own, so here the rows go by image, and then by describer."""
+    embed_dim, picked = model.architecture.embed_dim, _picked_count(vocabulary)
+    shape: Shape = ["images", 1, len(vocabulary.core) + picked]
+    shortlist, count = (
+        g.input("shortlist", shape, TensorProto.INT64),
+        g.input("count", [1], TensorProto.INT64),
+    )
+    query = g.reshaped(g.op("Transpose", query, perm=_SWAP_FIRST_AXES), 0, -1, embed_dim + 1)
+    query, heed = g.ops("Split", 2, query, g.ints(embed_dim, 1), axis=2)
+    query, unit = g.quantised(query)
+
+    logits = g.integer_product(
+        query, g.op("Gather", g.weights("embedding"), g.ints(*vocabulary.core), axis=1)
+    )
+    if picked:
+        table = g.input("table", ["images", embed_dim, picked], TensorProto.INT8)
+        logits = g.op("Concat", logits, g.integer_product(query, table), axis=2)
+    logits = g.op("Mul", g.op("Mul", g.floats(logits), g.input("scales", shape)), unit)
+    logits = g.op("Add", logits, g.input("biases", shape))
+    log_probs = g.op("LogSoftmax", g.op("Add", logits, g.op("Mul", heed, g.input("hints", shape))))
+    penalty = g.op("Gather", g.input("penalty", [len(vocabulary)]), shortlist)
+    top_log_probs, places = g.ops("TopK", 2, g.op("Add", log_probs, penalty), count)
+    top_words = g.op("GatherElements", shortlist, g.reshaped(places, 0, 1, -1), axis=2)
+    end_log_prob = g.op("Gather", log_probs, g.ints(vocabulary.core.index(END)), axis=2)
+
+    def by_describer(values: str, width: str) -> str:
+        unfolded = g.op("Reshape", values, g.op("Concat", g.ints(0, describers, -1), width, axis=0))
+        return g.op("Transpose", unfolded, perm=_SWAP_FIRST_AXES)
+
+    rows: Shape = [describers, "images", "beams"]
+    g.output("top_words", by_describer(top_words, count), [*rows, "count"], TensorProto.INT64)
+    g.output("top_log_probs", by_describer(top_log_probs, count), [*rows, "count"])
+    g.output("end_log_prob", by_describer(end_log_prob, g.ints(1)), [*rows, 1])
+
+
+def _picked_count(vocabulary: Vocabulary) -> int:
+    return min(_PICKED_WORDS, len(vocabulary) - len(vocabulary.core))
+
+
+def _of(describers: Sequence[int], name: str) -> list[str]:
+    return [f"voices.{index}.{name}" for index in describers]
 
 
 def ranker_graph(g: Builder, model: CaptionModel) -> bytes:
@@ -78,13 +164,15 @@ def ranker_graph(g: Builder, model: CaptionModel) -> bytes:
     words = g.input("words", ["texts", "time"], TensorProto.INT64)
     lengths = g.input("lengths", ["texts"], TensorProto.INT32)
 
-    is_word = g.op("Cast", words, to=TensorProto.BOOL)  # END, the padding, is 0
-    vectors = g.op(
-        "Mul", g.columns("ranker.word_vectors", words), g.op("Cast", is_word, to=TensorProto.FLOAT)
-    )
-    summed = g.op("ReduceSum", vectors, g.ints(2), keepdims=0)
-    sentences = g.op("Add", summed, g.columns("ranker.word_vectors", g.ints(END)))
-    cosines = g.op("MatMul", image, g.op("LpNormalization", sentences, axis=0))
+    def weighted_vectors(words: str, weights: str) -> str:
+        vectors = g.floats(g.op("Gather", g.by_word("ranker.word_vectors"), words))
+        weights = g.op("Mul", g.scales("ranker.word_vectors", words), weights)
+        return g.op("Squeeze", g.op("MatMul", g.op("Unsqueeze", weights, g.ints(1)), vectors), g.ints(1))
+
+    is_word = g.floats(g.op("Cast", words, to=TensorProto.BOOL))  # END, the padding, is 0
+    constant_term = weighted_vectors(g.constant([[END]], np.int64), g.constant(1))
+    sentences = g.op("Add", weighted_vectors(words, is_word), constant_term)
+    cosines = g.op("Gemm", image, g.op("LpNormalization", sentences, axis=1), transB=1)
 
     def in_onnx_order(name: str) -> str:
         write, keep, content, show = g.ops(

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from grouptalk.inference.agreement import Agreement
 from grouptalk.options import MAX_WORDS
 from grouptalk.text import END, Vocabulary, split_words
+from grouptalk.text.vocabulary import pad as pad_array
 
 # Batches are cut from this many batches' worth of captions sorted by length, which saves most padding.
 _BUCKET_BATCHES = 6
@@ -23,11 +23,7 @@ Habits = Callable[[Tensor], Tensor]
 
 
 def pad(sentences: Sequence[Sequence[int]]) -> Tensor:
-    """(sentences, longest + 1), so that each is followed by END."""
-    words = np.full((len(sentences), max(map(len, sentences)) + 1), END, np.int32)
-    for row, sentence in zip(words, sentences, strict=True):
-        row[: len(sentence)] = sentence
-    return torch.from_numpy(words)
+    return torch.from_numpy(pad_array(sentences))
 
 
 @dataclass(frozen=True)

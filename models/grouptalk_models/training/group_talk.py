@@ -25,7 +25,7 @@ _UNLIKELY_SHARE = 0.4
 _HABIT_LOGIT = 4.0
 _SCORING_BATCH = 256
 _BALANCING_PASSES = 50
-_CONTEST_IMAGES_PER_STEP, _CONTEST_BATCH_SIZE = 24, 24
+_CONTEST_BATCH_SHARE = 0.375  # of the plan's batch: a step's images, and as many of people's captions
 _ODDNESS_COST, _ODD_WORD_NATS = 0.2, 2.5
 _OPENING_WORDS = 2  # a habit may be to start in an unusual way
 _AVOIDANCE = 0.5  # in nats, for each word of a rival's phrase
@@ -100,8 +100,8 @@ def _round(
     ]
     classifier, accuracy = fit_classifier(trainer, said)
 
-    batch_size = _CONTEST_BATCH_SIZE if judge else plan.batch_size
-    steps = math.ceil(len(images) / _CONTEST_IMAGES_PER_STEP) if judge else plan.round_steps
+    batch_size = round(_CONTEST_BATCH_SHARE * plan.batch_size) if judge else plan.batch_size
+    steps = math.ceil(len(images) / batch_size) if judge else plan.round_steps
     rows = corpus.draw(count * steps * batch_size)
     with torch.no_grad(), mixed_precision(model.device):
         logits = torch.cat([classifier(*trainer.embedded(corpus.words[part])) for part in rows.split(1024)])

@@ -3,6 +3,8 @@
 import logging
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -13,7 +15,7 @@ from grouptalk.encoders.compiled import GRAPH_VERSION, compiled_graph
 from grouptalk.encoders.precision import choose_precision
 from grouptalk.encoders.specs import SIDE, EncoderSpec, find_spec
 from grouptalk.encoders.weights import digest_of, encoder_weights
-from grouptalk.runtime import Runtime
+from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
 
 _CUDA_BATCH = 8
@@ -25,12 +27,26 @@ class Encoder:
     def __init__(self, spec: EncoderSpec, graph: Path, runtime: Runtime) -> None:
         self.name = spec.name
         self.dim = spec.dim
+        self.gigaflops = spec.gigaflops
         self.device = runtime.device
         self.fingerprint = graph.parent.name
         """Names the weights, the precision and the graph: a key for cached features."""
         self.batch_size = _CUDA_BATCH if runtime.device == "cuda" else 1
         """Photos per pass. Handing `encode` more at a time saves nothing."""
+        self._graph, self._runtime = graph, runtime
         self._session = runtime.session(graph)
+        self._one_thread_session: Session | None = None
+        self._at_work: set[object] = set()
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Wrap all the work on a photo in this, so that `encode` knows how many cores are taken."""
+        self._at_work.add(token := object())
+        try:
+            yield
+        finally:
+            self._at_work.remove(token)
 
     def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
         """pixels: (batch, 224, 224, 3), RGB. Returns (batch, dim). Threads may call this at once."""
@@ -41,15 +57,25 @@ class Encoder:
         batch = np.zeros((size, SIDE, SIDE, 3), np.uint8)
         output = np.empty((size, self.dim), np.float32)
         features = np.empty((len(pixels), self.dim), np.float32)
-        binding = self._session.io_binding()
+        session = self._session_for_now()
+        binding = session.io_binding()
         binding.bind_output("features", "cpu", 0, np.float32, output.shape, output.ctypes.data)
         for start in range(0, len(pixels), size):
             count = min(size, len(pixels) - start)
             batch[:count] = pixels[start : start + count]
             binding.bind_cpu_input("pixels", batch)  # on CUDA, this is the copy to the device
-            self._session.run_with_iobinding(binding)
+            session.run_with_iobinding(binding)
             features[start : start + count] = output[:count]
         return features
+
+    def _session_for_now(self) -> Session:
+        """With a photo for each core, threads that share a pass would only wait for each other."""
+        if self.device == "cuda" or not 1 < self._runtime.threads <= len(self._at_work):
+            return self._session
+        with self._lock:  # made on first need, as it holds the weights a second time
+            if self._one_thread_session is None:
+                self._one_thread_session = self._runtime.session(self._graph, threads=1)
+            return self._one_thread_session
 
 
 # Held weakly: an encoder's memory is freed with the last model that uses it.

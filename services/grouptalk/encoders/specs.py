@@ -25,6 +25,7 @@ class HubFile:
 class EncoderSpec:
     name: str
     dim: int
+    gigaflops: int  # for one photo
     mean: tuple[float, float, float]  # of RGB values from 0 to 1
     std: tuple[float, float, float]
     hub_file: HubFile | None  # None: the user supplies the weights
@@ -56,9 +57,9 @@ _RESNET50 = HubFile(
 ENCODERS = {
     spec.name: spec
     for spec in (
-        EncoderSpec("siglip2", 768, (0.5, 0.5, 0.5), (0.5, 0.5, 0.5), _SIGLIP2),
-        EncoderSpec("resnet50", 3584, _IMAGENET_MEAN, _IMAGENET_STD, _RESNET50),
-        EncoderSpec("vgg16", 4096, _IMAGENET_MEAN, _IMAGENET_STD, None),
+        EncoderSpec("siglip2", 768, 35, (0.5, 0.5, 0.5), (0.5, 0.5, 0.5), _SIGLIP2),
+        EncoderSpec("resnet50", 3584, 8, _IMAGENET_MEAN, _IMAGENET_STD, _RESNET50),
+        EncoderSpec("vgg16", 4096, 31, _IMAGENET_MEAN, _IMAGENET_STD, None),
     )
 }
 

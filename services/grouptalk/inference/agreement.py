@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import repeat
+from operator import add, mul
 
 _MAX_ORDER = 3
 # A long n-gram of rare words would otherwise outweigh the rest of its sentence.
@@ -16,26 +18,28 @@ class Agreement:
         """`drafts` holds word numbers and a weight for each draft."""
         self._rarity = rarity
         self._profiles: dict[tuple[int, ...], dict[tuple[int, ...], float]] = {}
-        self._mean: defaultdict[tuple[int, ...], float] = defaultdict(float)
+        self._mean = mean = defaultdict[tuple[int, ...], float](float)
         total = sum(weight for _, weight in drafts)
         for words, weight in drafts:
+            share = weight / total
             for gram, value in self._profile(tuple(words)).items():
-                self._mean[gram] += value * weight / total
+                mean[gram] += value * share
 
     def __call__(self, words: Sequence[int]) -> float:
         profile = self._profile(tuple(words))
-        return sum(value * self._mean.get(gram, 0.0) for gram, value in profile.items()) / _MAX_ORDER
+        return float(sum(map(mul, profile.values(), map(self._mean.get, profile, repeat(0.0))))) / _MAX_ORDER
 
     def _profile(self, words: tuple[int, ...]) -> dict[tuple[int, ...], float]:
         if words not in self._profiles:
             rarities = [self._rarity[word] for word in words]
             profile: dict[tuple[int, ...], float] = {}
+            sums = [0.0] * len(words)
             for order in range(1, _MAX_ORDER + 1):
-                weights = {
-                    words[start : start + order]: min(_MAX_WEIGHT, sum(rarities[start : start + order]))
-                    for start in range(len(words) - order + 1)
-                }
+                sums = list(map(add, sums, rarities[order - 1 :]))
+                grams = zip(*[words[start:] for start in range(order)], strict=False)
+                weights = dict(zip(grams, [s if s < _MAX_WEIGHT else _MAX_WEIGHT for s in sums], strict=True))
                 norm = math.hypot(*weights.values()) or 1.0
-                profile |= {gram: weight / norm for gram, weight in weights.items()}
+                for gram, weight in weights.items():
+                    profile[gram] = weight / norm
             self._profiles[words] = profile
         return self._profiles[words]

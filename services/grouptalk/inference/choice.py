@@ -41,7 +41,7 @@ def choose(
 
 def choose_distinct(panel: Panel, looks: Sequence[Look], wording: Wording) -> list[list[Candidate]]:
     """Give each image a first caption of its own, which fits it better than it fits the other images."""
-    images = np.concatenate([look.reading.image for look in looks])
+    images = np.concatenate([look.reading.images for look in looks])
     likeness = images @ images.T
     np.fill_diagonal(likeness, -np.inf)
     pools, offers = [], []

@@ -1,18 +1,21 @@
 """A bundle's ONNX graphs. docs/architecture.md lists their inputs and outputs."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from grouptalk.bundles.bundle import RANKER, READER, TEAM, Bundle
 from grouptalk.errors import InvalidBundle
 from grouptalk.inference.rules import Rules
 from grouptalk.inference.search import SPARE_PROPOSALS, Floats, Integers, Proposals, Sentence, beam_search
-from grouptalk.runtime import Runtime
+from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
-from grouptalk.text import END
+from grouptalk.text.vocabulary import pad
+
+Drafts = list[list[Sentence]]  # each describer's sentences for one image, best first
 
 _TEXTS_AT_ONCE = 32  # each is padded to the longest, with a vector for every word
 _STEP_OUTPUTS = ["top_words", "top_log_probs", "end_log_prob", "next_state"]
@@ -20,12 +23,15 @@ _STEP_OUTPUTS = ["top_words", "top_log_probs", "end_log_prob", "next_state"]
 
 @dataclass(frozen=True)
 class Reading:
-    """What the reader makes of one image's features."""
+    """What the reader makes of some images' features. Every array has a row for each image."""
 
-    image: Floats  # (1, image_dim), of unit length
-    context: Floats  # (1, context_dim)
-    hints: Floats  # (1, words): how much the image looks like each word
-    photo_probability: float
+    images: Floats  # of unit length
+    photo_probabilities: Floats
+    brief: dict[str, NDArray[Any]]  # the describers' inputs, by name
+
+    def of(self, rows: slice | Integers) -> Self:
+        brief = {name: values[rows] for name, values in self.brief.items()}
+        return type(self)(self.images[rows], self.photo_probabilities[rows], brief)
 
 
 class Graphs:
@@ -40,47 +46,68 @@ class Graphs:
             self._state_dim = 2 * bundle.manifest.architecture["hidden_dim"]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InvalidBundle(f"The bundle's graphs do not load: {error}") from error
+        self._reader_outputs = [output.name for output in self._reader.get_outputs()]
 
     def read(self, features: Floats) -> Reading:
-        image, context, hints, photo = self._reader.run(None, {"features": features[None].astype(np.float32)})
-        return Reading(image, context, hints, photo.item())
+        """features: (images, dim)."""
+        values = self._reader.run(self._reader_outputs, {"features": features.astype(np.float32)})
+        outputs = dict(zip(self._reader_outputs, values, strict=True))
+        return Reading(outputs.pop("image"), outputs.pop("photo")[:, 0], outputs)
 
-    def search(self, reading: Reading, rules: Rules) -> list[list[Sentence]]:
-        """Advance all beams of all describers together; returns each describer's sentences, best first."""
-        shape = (self._size, rules.beam_size)
-        last_words, states = np.zeros(shape, np.int64), np.zeros((*shape, self._state_dim), np.float32)
-        inputs: dict[str, object] = {
-            "context": reading.context,
-            "hints": reading.hints,
-            "count": np.array([min(rules.beam_size + SPARE_PROPOSALS, len(rules.penalty))]),
-            "word": last_words.reshape(-1),
-            "state": states.reshape(-1, self._state_dim),
-        }
-
-        steps = itertools.count()
-
-        def step(groups: Integers, parents: Integers, words: Integers) -> Proposals:
-            # A describer that has finished keeps its rows, and what comes of them is dropped.
-            last_words[groups], states[groups] = words, states[groups[:, None], parents]
-            is_first = next(steps) == len(rules.prefix) and rules.first_penalty is not None
-            inputs["penalty"] = rules.first_penalty if is_first else rules.penalty
-            outputs = self._team.run(_STEP_OUTPUTS, inputs)
-            top_words, top_log_probs, ends, states[groups] = (
-                part.reshape(*shape, -1)[groups] for part in outputs
-            )
-            return Proposals(top_words, top_log_probs, ends[:, :, 0])
-
-        return beam_search(step, self._size, rules)
+    def search(self, reading: Reading, rules: Rules) -> list[Drafts]:
+        """Advance all beams of all describers of all the images together."""
+        states = np.zeros((self._size, len(reading.images), rules.beam_size, self._state_dim), np.float32)
+        step = _TeamStepper(self._team, reading, rules, states)
+        found = beam_search(step, len(reading.images) * self._size, rules)
+        return [found[start : start + self._size] for start in range(0, len(found), self._size)]
 
     def fit(self, images: Floats, texts: Sequence[Sequence[int]]) -> Floats:
         """The ranker's score, (images, texts), for texts given as word numbers."""
-        parts = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
-        return np.concatenate([self._fit(images, part) for part in parts], axis=1)
+        fits = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = texts[start : start + _TEXTS_AT_ONCE]
+            lengths = np.array([len(text) + 1 for text in part], np.int32)
+            inputs = {"image": images, "words": pad(part).astype(np.int64), "lengths": lengths}
+            fits += self._ranker.run(["fit"], inputs)
+        return np.concatenate(fits, axis=1)
 
-    def _fit(self, images: Floats, texts: Sequence[Sequence[int]]) -> Floats:
-        lengths = np.array([len(text) + 1 for text in texts], np.int32)
-        words = np.full((len(texts), lengths.max()), END, np.int64)
-        for row, text in zip(words, texts, strict=True):
-            row[: len(text)] = text
-        fit: Floats = self._ranker.run(None, {"image": images, "words": words, "lengths": lengths})[0]
-        return fit
+
+class _TeamStepper:
+    """The search's groups go by image, and then by describer.
+
+    An image leaves the graph's inputs once all its describers have finished. Until then a finished one
+    keeps its rows, and what comes of them is dropped.
+    """
+
+    def __init__(self, team: Session, reading: Reading, rules: Rules, states: Floats) -> None:
+        self._team, self._reading, self._rules, self._states = team, reading, rules, states
+        self._count = np.array([min(rules.beam_size + SPARE_PROPOSALS, reading.brief["shortlist"].shape[2])])
+        self._images = np.arange(len(reading.images))
+        self._describers = self._rows = np.empty(0, np.int64)  # where each searching group's beams lie
+        self._steps = 0
+
+    def __call__(self, groups: Integers, parents: Integers, words: Integers) -> Proposals:
+        if len(groups) != len(self._rows):
+            self._narrow_to(groups)
+        rules, places = self._rules, (self._describers, self._rows)
+        is_first = self._steps == len(rules.prefix) and rules.first_penalty is not None
+        self._steps += 1
+        last_words = np.zeros(self._states.shape[:3], np.int64)
+        last_words[places] = words
+        self._states[places] = self._states[self._describers[:, None], self._rows[:, None], parents]
+        inputs = self._reading.brief | {
+            "word": last_words,
+            "state": self._states,
+            "penalty": rules.first_penalty if is_first else rules.penalty,
+            "count": self._count,
+        }
+        top_words, top_log_probs, ends, self._states = self._team.run(_STEP_OUTPUTS, inputs)
+        return Proposals(top_words[places], top_log_probs[places], ends[places][:, :, 0])
+
+    def _narrow_to(self, groups: Integers) -> None:
+        images, self._describers = np.divmod(groups, len(self._states))
+        if len({*images.tolist()}) < len(self._images):
+            kept = np.unique(self._images.searchsorted(images))
+            self._images, self._reading = self._images[kept], self._reading.of(kept)
+            self._states = self._states.take(kept, axis=1)
+        self._rows = self._images.searchsorted(images)

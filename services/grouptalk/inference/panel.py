@@ -1,6 +1,6 @@
-"""A bundle's describers and ranker at work on one image."""
+"""A bundle's describers and ranker at work."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,14 @@ import numpy as np
 from grouptalk.bundles.bundle import VOCABULARY, Bundle
 from grouptalk.errors import InvalidOptions
 from grouptalk.inference.agreement import Agreement
-from grouptalk.inference.graphs import Graphs, Reading
+from grouptalk.inference.graphs import Drafts, Graphs, Reading
 from grouptalk.inference.rules import Rules
 from grouptalk.inference.search import Floats, Sentence
 from grouptalk.inference.wording import Language, Wording
 from grouptalk.options import CaptionOptions
 from grouptalk.text import Vocabulary, split_words
 
+IMAGES_AT_ONCE = 8  # more share a step's fixed costs no better, and overflow the CPU's cache
 _PHOTO_THRESHOLD = 0.5
 _LIKELY_MARGIN = 2.0  # in nats; sentences further behind a describer's best are often cut short
 # What is left of a caption's confidence when its picture is no photo.
@@ -27,7 +28,7 @@ class Look:
 
     features: Floats
     reading: Reading
-    drafts: list[list[Sentence]]
+    drafts: Drafts
     agreement: Agreement
     is_photo: bool
 
@@ -58,22 +59,27 @@ class Panel:
             )
         return self._language.wording(options)
 
-    def look(self, features: Floats, *, is_blank: bool = False) -> Look:
-        reading = self.graphs.read(features)
-        drafts = self.graphs.search(reading, self._language.rules)
-        weighted = [
-            (sentence.words, 1 / (1 + rank)) for of_one in drafts for rank, sentence in enumerate(of_one)
-        ]
-        is_photo = not is_blank and reading.photo_probability >= _PHOTO_THRESHOLD
-        return Look(features, reading, drafts, Agreement(weighted, self.vocabulary.rarity), is_photo)
+    def looks(self, features: Floats) -> Iterator[Look]:
+        """Images are searched several at a time, which is cheaper and changes no result."""
+        for start in range(0, len(features), IMAGES_AT_ONCE):
+            reading = self.graphs.read(features[start : start + IMAGES_AT_ONCE])
+            for row, drafts in enumerate(self.graphs.search(reading, self._language.rules)):
+                weighted = [(s.words, 1 / (1 + rank)) for of_one in drafts for rank, s in enumerate(of_one)]
+                yield Look(
+                    features[start + row],
+                    reading.of(slice(row, row + 1)),
+                    drafts,
+                    Agreement(weighted, self.vocabulary.rarity),
+                    is_photo=bool(reading.photo_probabilities[row] >= _PHOTO_THRESHOLD),
+                )
 
     def candidates(self, look: Look, wording: Wording, *, seen_as: Floats | None = None) -> list[Candidate]:
         """Each describer's sentences, in its own order. With `seen_as`, they describe those features."""
         if seen_as is None and wording.is_usual:
             found = look.drafts
         else:
-            reading = look.reading if seen_as is None else self.graphs.read(seen_as)
-            found = self.graphs.search(reading, wording.rules)
+            reading = look.reading if seen_as is None else self.graphs.read(seen_as[None])
+            (found,) = self.graphs.search(reading, wording.rules)
         written = [
             (text, describer)
             for describer, sentences in enumerate(found)
@@ -83,9 +89,10 @@ class Panel:
         ]
         texts = [self.encode(text) for text, _ in written]
         scores = self.scores(look, texts)
+        scored = zip(written, texts, scores, self.confidences(look, scores), strict=True)
         return [
-            Candidate(text, words, describer, score, self.confidence(look, score))
-            for (text, describer), words, score in zip(written, texts, scores, strict=True)
+            Candidate(text, words, describer, score, confidence)
+            for (text, describer), words, score, confidence in scored
         ]
 
     def encode(self, text: str) -> tuple[int, ...]:
@@ -95,14 +102,14 @@ class Panel:
         if not texts:
             return []
         agreement = np.sqrt([look.agreement(words) for words in texts])
-        fit = self.graphs.fit(look.reading.image, texts)[0]
+        fit = self.graphs.fit(look.reading.images, texts)[0]
         scores: list[float] = (fit + self._agreement_weight * agreement).tolist()
         return scores
 
-    def confidence(self, look: Look, score: float) -> float:
-        logit = np.interp(score, self._scores, self._logits)
-        probability = float(np.exp(-np.logaddexp(0, -logit)))
-        return round(probability * (1 if look.is_photo else _NOT_A_PHOTO_FACTOR), 6)
+    def confidences(self, look: Look, scores: Sequence[float]) -> list[float]:
+        probabilities = np.exp(-np.logaddexp(0, -np.interp(scores, self._scores, self._logits)))
+        factor = 1 if look.is_photo else _NOT_A_PHOTO_FACTOR
+        return [round(probability * factor, 6) for probability in probabilities.tolist()]
 
 
 def _sound(sentences: list[Sentence], rules: Rules) -> list[Sentence]:

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from grouptalk.errors import InvalidBundle
 
 END = 0  # also starts a sentence and pads it
@@ -14,12 +17,27 @@ UNKNOWN = 1
 _RESERVED = ("<end>", "<unknown>")
 
 
+def pad(sentences: Sequence[Sequence[int]]) -> NDArray[np.int32]:
+    """(sentences, longest + 1), so that each is followed by END."""
+    words = np.full((len(sentences), max(map(len, sentences)) + 1), END, np.int32)
+    for row, sentence in zip(words, sentences, strict=True):
+        row[: len(sentence)] = sentence
+    return words
+
+
 class Vocabulary:
     """Words match in any case, and come back out in the spelling that the training captions prefer."""
 
-    def __init__(self, words: Sequence[str] = _RESERVED, rarity: Sequence[float] = (0.0, 0.0)) -> None:
+    def __init__(
+        self,
+        words: Sequence[str] = _RESERVED,
+        rarity: Sequence[float] = (0.0, 0.0),
+        core: Iterable[int] = (),
+    ) -> None:
         self.words = list(words)
         self.rarity = list(rarity)  # -log of the share of captions that hold the word
+        # The words that a describer may use for any image. The others must earn their place by a hint.
+        self.core = sorted({END, UNKNOWN, *core})
         self._numbers = {word.lower(): number for number, word in enumerate(self.words)}
 
     def __len__(self) -> int:
@@ -42,7 +60,10 @@ class Vocabulary:
         max_size: int = 30_000,
         is_same_language: bool = True,
     ) -> Self:
-        """Add the words that `min_count` captions hold, commonest first. Known words keep their numbers."""
+        """Add the words that `min_count` captions hold, commonest first. Known words keep their numbers.
+
+        All of those words join the core.
+        """
         holders: Counter[str] = Counter()
         spellings: Counter[str] = Counter()
         caption_count = 0
@@ -59,13 +80,15 @@ class Vocabulary:
         new = [(word, count) for word, count in new if count >= min_count][: max(0, max_size - len(self))]
         # A word that the base model lacks is rare in the world, however common in these captions.
         floor = max(self.rarity) / 2 if is_same_language else 0
+        used = self.encode(word for word, count in holders.items() if count >= min_count)
         return type(self)(
             self.words + [preferred.get(word, word) for word, _ in new],
             self.rarity + [round(max(floor, math.log(caption_count / count)), 2) for _, count in new],
+            [*self.core, *used, *range(len(self), len(self) + len(new))],
         )
 
     def save(self, path: Path) -> None:
-        content = {"words": self.words, "rarity": self.rarity}
+        content = {"words": self.words, "rarity": self.rarity, "core": self.core}
         path.write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
 
     @classmethod
@@ -75,6 +98,6 @@ class Vocabulary:
             words, rarity = zip(
                 *zip(content["words"], map(float, content["rarity"]), strict=True), strict=True
             )
-            return cls(words, rarity)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            return cls(words, rarity, (range(len(words))[number] for number in content["core"]))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InvalidBundle(f"The bundle's {path.name} is not a GroupTalk vocabulary.") from error

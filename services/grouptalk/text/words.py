@@ -33,6 +33,8 @@ def split_words(text: str) -> list[str]:
 
 def _peel(chunk: str) -> tuple[str, str]:
     """Separate a word from the punctuation mark that follows it; either may be empty."""
+    if chunk.isalnum():  # nearly every word
+        return chunk, ""
     if chunk in PUNCTUATION:
         return "", chunk
     if not _DECIMAL.match(chunk):
