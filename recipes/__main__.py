@@ -7,6 +7,7 @@ from grouptalk.settings import Settings
 from grouptalk_models.training.hardware import prepare_device
 from recipes import fast, general
 from recipes.foundation import lay_foundation
+from recipes.team import Run
 
 _RECIPES = {"general": general.build, "fast": fast.build}
 
@@ -14,17 +15,18 @@ _RECIPES = {"general": general.build, "fast": fast.build}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path)
-    parser.add_argument("--only", choices=_RECIPES, help="fast needs an earlier run of general")
+    parser.add_argument("--only", choices=_RECIPES, help="build one model")
+    parser.add_argument("--effort", type=int, default=4, help="the size of batches and rounds; 1 is quickest")
     parser.add_argument(
         "--work", type=Path, default=Settings().cache / "recipes", help="features and checkpoints"
     )
     parser.add_argument("--output", type=Path, default=Path(__file__).parents[1] / "models" / "pretrained")
     options = parser.parse_args()
 
-    device = prepare_device(Settings())
-    foundation = lay_foundation(options.coco, options.work, device)
+    run = Run(options.work, prepare_device(Settings()), options.effort)
+    foundation = lay_foundation(options.coco, run.work, run.device)
     for name in [options.only] if options.only else _RECIPES:
-        _RECIPES[name](foundation, options.work, options.output / name, device)
+        _RECIPES[name](foundation, run, options.output / name)
 
 
 if __name__ == "__main__":

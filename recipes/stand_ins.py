@@ -4,7 +4,7 @@ What an image's other captions say is mapped to where its photo would lie among 
 noise is added that is shaped like the part of real photos that captions do not explain.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import torch
@@ -80,9 +80,12 @@ class Bridge:
             noise=torch.linalg.cholesky(spread + 1e-9 * torch.eye(len(spread))).T,
         )
 
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(part.to(device) for part in astuple(self)))
+
     def imagine(self, texts: Tensor) -> Tensor:
-        amounts = torch.empty(len(texts), 1).uniform_(*_NOISE_RANGE)
-        noise = amounts * (torch.randn(len(texts), len(self.noise)) @ self.noise)
+        amounts = texts.new_empty(len(texts), 1).uniform_(*_NOISE_RANGE)
+        noise = amounts * (torch.randn(len(texts), len(self.noise), device=texts.device) @ self.noise)
         return normalize((texts - self.centre) @ self.signal + noise, dim=1)
 
 
@@ -108,14 +111,15 @@ def _noise_like(residuals: Tensor) -> Tensor:
 
 def with_stand_ins(corpus: Corpus, word_vectors: Tensor, bridge: Bridge, photos: Tensor) -> Corpus:
     """The corpus's first images are the real `photos`; other captions get a fresh stand-in when drawn."""
-    sums, counts = gists(word_vectors, corpus)
+    device = photos.device
+    sums, counts = (part.to(device) for part in gists(word_vectors, corpus))
+    word_vectors, bridge = word_vectors.to(device), bridge.to(device)
 
     def images(rows: Tensor) -> Tensor:
-        owners = corpus.owners[rows]
-        with torch.autocast("cpu", enabled=False):
+        owners, words = corpus.owners[rows].to(device), corpus.words[rows].to(device)
+        with torch.autocast(device.type, enabled=False):
             # Without the caption itself, or the describer would learn to read its words off the image.
-            others = (sums[owners] - embed(word_vectors, corpus.words[rows])) / (counts[owners] - 1)
-            vectors = bridge.imagine(others).to(photos.device)
+            vectors = bridge.imagine((sums[owners] - embed(word_vectors, words)) / (counts[owners] - 1))
         is_real = owners < len(photos)
         vectors[is_real] = photos[owners[is_real]]
         return vectors

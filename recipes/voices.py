@@ -18,11 +18,13 @@ def habits(vocabulary: Vocabulary) -> Habits:
             return torch.isin(words[:, among], torch.tensor(vocabulary.encode(wanted.split()))).any(dim=1)
 
         length = (words != END).sum(dim=1)
-        points = holds("there this", slice(1)) | holds("picture photo image view close close-up", slice(3))
+        points = holds("there this", slice(1)) | holds("picture photo image", slice(2))
         has_verb = holds("is are", slice(1, None))
         counts = holds("a an two three", slice(1))
         plain = counts & ~points & ~has_verb
-        return torch.stack(
+        # As a habit, "a close up of" would be said of wide views too.
+        is_safe = ~holds("close close-up closeup", slice(2))
+        return is_safe[:, None] & torch.stack(
             [
                 plain & (length <= 10),  # "A dog running on the beach."
                 plain & (length >= 12),  # "A brown dog running on a beach with a ball in its mouth."

@@ -1,42 +1,21 @@
-"""Steps that both recipes take."""
+"""Turns a trained team into a shipped bundle."""
 
 import shutil
-import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from grouptalk.bundles.manifest import TrainingEntry
-from grouptalk.training import EncoderName, Progress
+from grouptalk.bundles.manifest import SearchDefaults, TrainingEntry
+from grouptalk.training import EncoderName
 from grouptalk_models.export.bundle import Trained, write_bundle
 from grouptalk_models.finishing import finish_bundle
 from grouptalk_models.preparation import MAX_ANCHORS
-from grouptalk_models.training.corpus import Corpus
-from grouptalk_models.training.phases import Checkpoint, Phase, run_phases
 from grouptalk_models.training.trainer import Trainer
 from recipes.foundation import SEARCH, Foundation, features_of
 from recipes.non_photos import draw_examples, fit_probe
 from recipes.stand_ins import Bridge, with_stand_ins
-
-
-def run_stage(trainer: Trainer, phases: list[Phase], work: Path, name: str) -> None:
-    """A stage that has a checkpoint in `work` goes on from there; delete the file to train it again."""
-
-    def report(progress: Progress) -> None:
-        metrics = ", ".join(f"{metric} {value:.3f}" for metric, value in progress.metrics.items())
-        left = f", {progress.seconds_left / 60:.0f} min left" if progress.seconds_left else ""
-        print(f"{name}: {progress.fraction:.0%}{left}  {metrics}", file=sys.stderr, flush=True)
-
-    run_phases(trainer, phases, Checkpoint(work / f"{name}.safetensors", name), seed=0, on_progress=report)
-
-
-def with_photos_making(share: float, corpus: Corpus, photos: int) -> Corpus:
-    """Draw the captions of the first `photos` images at least this `share` of the time."""
-    is_real = corpus.owners < photos
-    factor = share / (1 - share) * corpus.weights[~is_real].sum() / corpus.weights[is_real].sum()
-    return replace(corpus, weights=torch.where(is_real, factor.clamp(min=1), 1) * corpus.weights)
 
 
 def publish(
@@ -47,6 +26,7 @@ def publish(
     work: Path,
     output: Path,
     *,
+    search: SearchDefaults = SEARCH,
     towards_photos: Tensor | None = None,
 ) -> None:
     """Fit the probe for non-photos, write the bundle, and calibrate it on the dev photos."""
@@ -63,7 +43,7 @@ def publish(
         foundation.corpus, foundation.word_vectors, bridge, torch.empty(0, len(bridge.noise))
     )
     trained = Trained(
-        model, foundation.vocabulary, stand_ins.images(stand_ins.draw(MAX_ANCHORS)), encoder, "en", SEARCH
+        model, foundation.vocabulary, stand_ins.images(stand_ins.draw(MAX_ANCHORS)), encoder, "en", search
     )
     real = int((foundation.corpus.owners < foundation.first_imagined).sum())
     origin = TrainingEntry(
