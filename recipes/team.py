@@ -31,6 +31,7 @@ _TEAM = Plan(
     round_steps=45,
     round_learning_rate=1.2e-3,
     dropout=0.0,
+    seed_by_habit=True,
     closing_rounds=0,
     contest_rounds=10,
     contest_learning_rate=5e-4,
@@ -87,7 +88,7 @@ def train_team(
     trainer.habits = voices.habits(vocabulary)
     phases = [
         head_phase(trainer, _HEAD_STEPS),
-        *group_talk_phases(trainer, 1, seed_by_habit=True),
+        *group_talk_phases(trainer, 1),
         word_order_phase(trainer, _WORD_ORDER_STEPS),
     ]
     run_stage(trainer, phases, "team")

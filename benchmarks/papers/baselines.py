@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from grouptalk.inference.search import Integers, Proposals, beam_search
-from grouptalk.text import END
-from grouptalk_models.training.generation import TorchStepper, sample, search
+from grouptalk.text import END, UNKNOWN
+from grouptalk_models.training.generation import ROWS_AT_ONCE, TorchStepper, search
 from grouptalk_models.training.hardware import mixed_precision
 from grouptalk_models.training.trainer import Trainer
 
@@ -20,12 +20,23 @@ def top_beams(base: Trainer, images: Tensor, count: int) -> Captions:
     return [[sentences[rank % len(sentences)].words for rank in range(count)] for sentences in found]
 
 
+@torch.no_grad()
 def sampled(base: Trainer, images: Tensor, count: int, temperature: float) -> Captions:
     torch.manual_seed(0)
-    repeated = images.repeat_interleave(count, dim=0)
-    words = sample(
-        base.model, base.model.describers[0], repeated, base.rules, temperature=temperature, top=None
-    )
+    images, rules = images.repeat_interleave(count, dim=0), replace(base.rules, beam_size=1)
+    words = torch.full((len(images), rules.max_words), END)
+    with mixed_precision(images.device):
+        for part in torch.arange(len(images)).split(ROWS_AT_ONCE):
+            step = TorchStepper(base.model.eval(), base.model.describers[0], images[part], rules)
+            going, last = torch.arange(len(part)), torch.full((len(part), 1), END)
+            for position in range(rules.max_words):
+                logits = step.logits(going.numpy(), torch.zeros_like(last).numpy(), last.numpy())[:, 0]
+                logits[:, UNKNOWN] = -torch.inf
+                last = torch.multinomial((logits.float() / temperature).softmax(dim=1), 1).cpu()
+                words[part[going], position] = last[:, 0]
+                going, last = going[last[:, 0] != END], last[last[:, 0] != END]
+                if not len(going):
+                    break
     return [[tuple(row[row != END].tolist()) for row in rows] for rows in words.split(count)]
 
 

@@ -28,7 +28,7 @@ from grouptalk_models.preparation import DEFAULT_DESCRIBERS, make_trainer, new_m
 from grouptalk_models.training.base import base_phases
 from grouptalk_models.training.group_talk import group_talk_phases
 from grouptalk_models.training.hardware import prepare_device
-from grouptalk_models.training.phases import Checkpoint, Phase, run_phases
+from grouptalk_models.training.phases import Checkpoint, run_phases
 from grouptalk_models.training.ranker_fit import word_order_phase
 
 _READER_SAMPLE = 8192  # images that a new reader is fitted on
@@ -77,9 +77,7 @@ def train_model(
     trainer = make_trainer(trained, start, captions, images.to(device), plan)
 
     existing = min(existing, describers)
-    # A base model that knows a small set by heart finds no caption unlikely, so length has to seed the rest.
-    team = group_talk_phases(trainer, existing, seed_by_habit=not plan.contest_rounds)
-    phases: list[Phase] = [*base_phases(trainer, existing), *team]
+    phases = [*base_phases(trainer, existing), *group_talk_phases(trainer, existing)]
     cnn = None
     if options.finetune_encoder:
         from grouptalk_models.training.cnn import Cnn, cnn_phases  # torchvision is slow to import

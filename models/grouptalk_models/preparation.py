@@ -54,8 +54,9 @@ def plan_run(options: TrainingOptions, caption_count: int, describers: int, *, f
         objectives=objectives,
     )
     if from_scratch:
-        # On a small set the describers know every caption by heart, and a contest only bends them.
-        return plan if caption_count >= _CAPTIONS_FOR_CONTESTS else replace(plan, contest_rounds=0)
+        # A small set is known by heart: no caption is unlikely, and a contest only bends the describers.
+        is_small = caption_count < _CAPTIONS_FOR_CONTESTS
+        return replace(plan, contest_rounds=0, seed_by_habit=True) if is_small else plan
     voice_rate = min(1.0, max(0.1, caption_count / 5000))
     return replace(
         plan, learning_rate=1e-3, voice_rate=voice_rate, dropout=0.1, closing_rounds=1, contest_rounds=0

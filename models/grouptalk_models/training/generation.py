@@ -57,37 +57,6 @@ def search(model: CaptionModel, describer: Describer, images: Tensor, rules: Rul
     return found
 
 
-@torch.no_grad()
-def sample(
-    model: CaptionModel,
-    describer: Describer,
-    images: Tensor,
-    rules: Rules,
-    *,
-    temperature: float,
-    top: int | None,
-) -> Tensor:
-    """One sentence for each image, drawn from the `top` likeliest words at each place; padded with END."""
-    model.eval()
-    describer.eval()
-    words = torch.full((len(images), rules.max_words + 1), END)
-    with mixed_precision(model.device):
-        for part in torch.arange(len(images)).split(ROWS_AT_ONCE):
-            step = TorchStepper(model, describer, images[part], replace(rules, beam_size=1))
-            going, last = torch.arange(len(part)), torch.full((len(part), 1), END)
-            for position in range(rules.max_words):
-                logits = step.logits(going.numpy(), torch.zeros_like(last).numpy(), last.numpy())[:, 0]
-                logits[:, UNKNOWN] = -torch.inf
-                likeliest = logits.topk(min(top or logits.shape[1], logits.shape[1]), sorted=False)
-                drawn = torch.multinomial((likeliest.values.float() / temperature).softmax(dim=1), 1)
-                last = likeliest.indices.gather(1, drawn).cpu()
-                words[part[going], position] = last[:, 0]
-                going, last = going[last[:, 0] != END], last[last[:, 0] != END]
-                if not len(going):
-                    break
-    return words
-
-
 def generate(
     model: CaptionModel, describer: Describer, images: Tensor, rules: Rules, *, beam_size: int | None = None
 ) -> list[tuple[int, ...]]:

@@ -51,7 +51,7 @@ def length_habits(corpus: Corpus, count: int) -> Habits:
     return lambda words: one_hot(torch.bucketize((words != END).sum(dim=1), edges), count).bool()
 
 
-def group_talk_phases(trainer: Trainer, existing: int, *, seed_by_habit: bool = False) -> list[Phase]:
+def group_talk_phases(trainer: Trainer, existing: int) -> list[Phase]:
     """Add describers one at a time to the `existing` ones, with rounds after each and some to close."""
     plan, wanted = trainer.plan, len(trainer.model.describers)
 
@@ -61,9 +61,7 @@ def group_talk_phases(trainer: Trainer, existing: int, *, seed_by_habit: bool = 
 
     phases = []
     for describer in range(existing, wanted):
-        phases.append(
-            Phase("grouptalk", 2 * plan.round_steps, partial(_seed, trainer, describer, seed_by_habit))
-        )
+        phases.append(Phase("grouptalk", 2 * plan.round_steps, partial(_seed, trainer, describer)))
         phases += [round_of(describer + 1) for _ in range(plan.rounds_per_describer)]
     if wanted > 1:
         phases += [round_of(wanted) for _ in range(plan.closing_rounds)]
@@ -75,9 +73,13 @@ def group_talk_phases(trainer: Trainer, existing: int, *, seed_by_habit: bool = 
     return phases
 
 
-def _seed(trainer: Trainer, describer: int, by_habit: bool) -> None:
+def _seed(trainer: Trainer, describer: int) -> None:
     plan, corpus = trainer.plan, trainer.corpus
-    if by_habit and trainer.habits and (shows_habit := trainer.habits(corpus.words)[:, describer]).any():
+    if (
+        plan.seed_by_habit
+        and trainer.habits
+        and (shows_habit := trainer.habits(corpus.words)[:, describer]).any()
+    ):
         seeds = shows_habit.nonzero()[:, 0]
     else:
         seeds = unlikely_captions(trainer, describer)

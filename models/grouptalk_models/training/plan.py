@@ -22,6 +22,7 @@ class Plan:
     round_learning_rate: float = 1e-3
     voice_rate: float = 1.0  # the describers' own layers learn at this multiple of the rate
     dropout: float = 0.3
+    seed_by_habit: bool = False  # in place of the captions that the other describers find unlikely
     rounds_per_describer: int = 1  # after each describer is added
     closing_rounds: int = 2
     generated_images: int = 600  # what each describer captions for the classifier, each round
