@@ -118,7 +118,7 @@ class Collector:
         entry.id = entry.id or row.id[:200] or None
 
     def _add_caption(self, entry: Entry, text: str, file: CaptionFile, row: Row) -> None:
-        caption = _tidy(text)
+        caption = tidy_caption(text)
         if len(caption) > self._limits.max_caption_chars:
             error = self._limits.exceeded(
                 "max_caption_chars", f"has {len(caption):,} characters", "Shorten it"
@@ -140,7 +140,7 @@ class Collector:
         entry.captions.append(caption)
 
 
-def _tidy(text: str) -> str:
+def tidy_caption(text: str) -> str:
     if not (text.isascii() and text.isprintable()) or "_x000" in text:
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", _CONTROL.sub(" ", text)))
     return " ".join(text.split())

@@ -1,43 +1,95 @@
-"""Reads captions to be scored, in COCO's results format or as JSON Lines."""
+"""Reads captions to be scored: COCO's results format, JSON Lines, or what `caption --json` prints."""
 
 import json
-import operator
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grouptalk.datasets import Example
+from grouptalk.datasets.collect import tidy_caption
 from grouptalk.errors import InvalidInput
+from grouptalk.problems import quoted
 
 _IMAGE_KEYS = ("image_id", "file_name", "path", "file", "image")
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
 def read_results(path: Path, examples: Sequence[Example]) -> list[str]:
     """Return the caption for each example. Entries for other images are passed over."""
-    captions: dict[str, set[str]] = {}
-    for number, entry in enumerate(_entries(path), start=1):
-        fields = entry if isinstance(entry, dict) else {}
-        image = next((fields[key] for key in _IMAGE_KEYS if isinstance(fields.get(key), str | int)), None)
-        caption = fields.get("caption", fields.get("text"))
-        if image is None or not isinstance(caption, str):
-            raise InvalidInput(
-                f'Entry {number} of {path.name} is not like {{"image_id": 1, "caption": "A dog."}}.'
-            )
-        captions.setdefault(_plain(str(image)), set()).add(caption)
-
-    found = []
-    for example in examples:
-        name = PurePosixPath(example.image)
-        keys = (_plain(key) for key in (example.id, example.image, name.name, name.stem) if key)
-        found.append(next((captions[key] for key in keys if key in captions), set()))
-    for fault, is_wrong in (("no caption", operator.lt), ("several captions", operator.gt)):
-        if images := [e.image for e, texts in zip(examples, found, strict=True) if is_wrong(len(texts), 1)]:
+    found = list(_match(_captions_by_name(path), examples, path.name))
+    missing = [example.image for example, texts in zip(examples, found, strict=True) if not texts]
+    repeated = [example.image for example, texts in zip(examples, found, strict=True) if len(texts) > 1]
+    for fault, images in (("no caption", missing), ("several captions", repeated)):
+        if images:
             raise InvalidInput(
                 f"{path.name} has {fault} for {len(images)} of the {len(examples)} images, such as "
                 f"{images[0]}. It needs one for each image of the split."
             )
     return [next(iter(texts)) for texts in found]
+
+
+def _match(captions: dict[str, set[str]], examples: Sequence[Example], file: str) -> Iterator[set[str]]:
+    """By id, by path, by a path that starts above the dataset, and last by a part of the path."""
+    from_above: dict[str, set[str]] = defaultdict(set)
+    for name, texts in captions.items():
+        for tail in _tails(name):
+            from_above[tail] |= texts
+    ids = Counter(_plain(example.id) for example in examples if example.id)
+    owners = Counter(name for example in examples for name in set(_short_names(example)))
+
+    for example in examples:
+        image, image_id = _plain(example.image), example.id and _plain(example.id)
+        if image_id in captions and ids[image_id] == 1:
+            yield captions[image_id]
+        elif texts := captions.get(image) or from_above[image]:
+            yield texts
+        else:
+            name = next((name for name in _short_names(example) if name in captions), "")
+            if owners[name] > 1:
+                raise InvalidInput(
+                    f"In {file}, {quoted(name)} could be {example.image} or another image. "
+                    "Name each image by its path in the dataset."
+                )
+            yield captions.get(name, set())
+
+
+def _short_names(example: Example) -> list[str]:
+    image = _plain(example.image)
+    return [*_tails(image), PurePosixPath(image).stem, *([_plain(example.id)] if example.id else [])]
+
+
+def _tails(path: str) -> list[str]:
+    """`b/c.jpg` and `c.jpg` for `a/b/c.jpg`."""
+    return [path[slash.end() :] for slash in re.finditer("/", path)]
+
+
+def _captions_by_name(path: Path) -> dict[str, set[str]]:
+    captions: dict[str, set[str]] = {}
+    for number, entry in enumerate(_entries(path), start=1):
+        match entry:
+            case {"caption": str(caption)} | {"text": str(caption)}:
+                pass
+            case {"captions": [{"text": str(caption)}, *_]}:
+                pass
+            case {"path": _, "captions": []} | {"path": _, "error": {}}:
+                continue  # a photo that `caption --json` left without one
+            case _:
+                raise _malformed(path, number, "has no `caption` that is text")
+        image = next((entry[key] for key in _IMAGE_KEYS if isinstance(entry.get(key), str | int)), None)
+        if image is None:
+            raise _malformed(path, number, "has no `image_id` or `file_name`")
+        # Tidied as the dataset's captions are, or an accent stored apart would make another word.
+        captions.setdefault(_plain(str(image)), set()).add(tidy_caption(caption))
+    return captions
+
+
+def _malformed(path: Path, number: int, fault: str) -> InvalidInput:
+    return InvalidInput(
+        f'Entry {number} of {path.name} {fault}. Write it like {{"image_id": 1, "caption": "A dog."}}.'
+    )
 
 
 def _entries(path: Path) -> list[Any]:
@@ -46,12 +98,23 @@ def _entries(path: Path) -> list[Any]:
         text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
+
+    decoder = json.JSONDecoder(parse_float=_whole_if_possible)
+    entries, position = [], 0
     try:
-        if text.lstrip().startswith("["):
-            return list(json.loads(text))
-        return [json.loads(line) for line in text.replace("\r", "\n").split("\n") if line.strip()]
+        # Decoded in place and not line by line, so that an error names its line in the file.
+        while start := _NEXT_VALUE.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            entries += value if isinstance(value, list) else [value]
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{path.name} is neither a JSON list nor JSON Lines: {error}.") from error
+    return entries
+
+
+def _whole_if_possible(digits: str) -> int | float:
+    """pandas writes the id 7 as 7.0 once its column has had a gap."""
+    number = float(digits)
+    return int(number) if number.is_integer() else number
 
 
 def _plain(name: str) -> str:
