@@ -12,8 +12,8 @@ from python_multipart.multipart import parse_options_header
 from grouptalk.errors import InvalidInput, InvalidOptions, UnreadableImage
 from grouptalk.options import MAX_EXCLUDED_WORDS
 from grouptalk_api.bodies import Model, joined, parse_json_object, validate
-from grouptalk_api.captioning.multipart import as_text, broken_form, read_parts
 from grouptalk_api.captioning.queue import Ticket
+from grouptalk_api.forms import as_text, broken_form, read_parts
 
 _MAX_OPTION_FIELDS = 2 * MAX_EXCLUDED_WORDS  # `exclude` may come a word at a time
 _REPEATABLE = ("exclude", "texts")

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from fastapi import Request
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from grouptalk.errors import InvalidOptions, LimitExceeded
 from grouptalk_api.bodies import stream_body
-from grouptalk_api.captioning.multipart import as_text, broken_form
+from grouptalk_api.forms import FormParser, as_text
 
 _FILE_FIELDS = ("file", "files")
 _MOST_PARTS = 10_000
@@ -59,71 +57,50 @@ async def _pour(chunks: AsyncIterable[bytes], write: Callable[[bytes], object]) 
 
 async def _receive_form(chunks: AsyncIterable[bytes], boundary: bytes, folder: Path) -> Upload:
     with closing(_FormWriter(folder)) as writer:
-        callbacks: Any = {name: getattr(writer, name) for name in dir(writer) if name.startswith("on_")}
-        try:
-            await _pour(chunks, MultipartParser(boundary, callbacks).write)
-        except FormParserError as error:
-            raise broken_form("is malformed") from error
-    if not writer.ended:
-        raise broken_form("is empty or cut short")
+        parser = FormParser(boundary, writer)
+        await _pour(chunks, parser.write)
+    parser.finish()
     return writer.upload
 
 
 class _FormWriter:
-    """Takes the parser's callbacks."""
+    """Writes a form's files into `folder`, and keeps its other fields."""
 
     def __init__(self, folder: Path) -> None:
         self.upload = Upload()
-        self.ended = False
         self._folder = folder
         self._parts = 0
         self._file: IO[bytes] | None = None
-        self._name = ""
-        self._header = self._text = self._disposition = b""
+        self._name, self._text = "", b""
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def on_header_field(self, chunk: bytes, start: int, end: int) -> None:
-        self._header += chunk[start:end]
-
-    def on_header_value(self, chunk: bytes, start: int, end: int) -> None:
-        if self._header.lower() == b"content-disposition":
-            self._disposition += chunk[start:end]
-
-    def on_header_end(self) -> None:
-        self._header = b""
-
-    def on_headers_finished(self) -> None:
+    def begin_part(self, name: str, filename: str | None) -> None:
         self._parts += 1
         if self._parts > _MOST_PARTS:
             raise LimitExceeded(f"The form has more than {_MOST_PARTS:,} parts. Pack the files as a zip.")
-        _, options = parse_options_header(self._disposition)
-        self._name = as_text(options.get(b"name", b""))
-        if self._name in _FILE_FIELDS:
+        self._name, self._text, self._file = name, b"", None
+        if name in _FILE_FIELDS:
             path = self._folder / f"part-{self._parts}"
             self._file = path.open("wb")
-            self.upload.files.append(ReceivedFile(path, as_text(options.get(b"filename", b""))))
-        elif b"filename" in options:
-            raise InvalidOptions("A file goes in the form field `file`.", param=self._name)
+            self.upload.files.append(ReceivedFile(path, filename or ""))
+        elif filename is not None:
+            raise InvalidOptions("A file goes in the form field `file`.", param=name)
 
-    def on_part_data(self, chunk: bytes, start: int, end: int) -> None:
+    def write(self, data: memoryview) -> None:
         if self._file:
-            self._file.write(memoryview(chunk)[start:end])
+            self._file.write(data)
             return
-        self._text += chunk[start:end]
+        self._text += data
         if len(self._text) > _LONGEST_FIELD:
             raise LimitExceeded(
                 "A form field is too long. A file goes in the field `file`.", param=self._name
             )
 
-    def on_part_end(self) -> None:
+    def end_part(self) -> None:
         if self._file:
             self._file.close()
         else:
             self.upload.fields[self._name] = as_text(self._text)
-        self._file, self._text, self._disposition = None, b"", b""
-
-    def on_end(self) -> None:
-        self.ended = True
