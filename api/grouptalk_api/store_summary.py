@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from grouptalk.errors import GroupTalkError
 from grouptalk.store import Store
+from grouptalk.store.records import every_item
 from grouptalk_api.threads import in_own_thread
 
 Answer = TypeVar("Answer")
@@ -27,12 +28,7 @@ class StoreSummary:
         return await self._ask(self._all_model_names)
 
     def _all_model_names(self) -> list[str]:
-        page = self._store.models.page()
-        names = [model.name for model in page.items]
-        while page.next:
-            page = self._store.models.page(page.next)
-            names += [model.name for model in page.items]
-        return names
+        return [model.name for model in every_item(self._store.models.page)]
 
     async def _ask(self, question: Callable[[], Answer]) -> Answer | None:
         def attempt() -> Answer | None:

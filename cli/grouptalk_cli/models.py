@@ -1,6 +1,5 @@
 """`grouptalk model`: versions, and which one is live."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -148,11 +147,11 @@ def _show_versions(versions: list[dict[str, Any]]) -> None:
 
 
 def _split(reference: str) -> tuple[str, int | None]:
-    from grouptalk.catalog import NAME_PATTERN
+    from grouptalk.catalog import parse_reference
 
-    match = re.fullmatch(rf"({NAME_PATTERN})(?::([0-9]{{1,9}}))?", reference)
-    if not match:
+    parsed = parse_reference(reference)
+    if parsed is None:
         raise InvalidOptions(
             f"{reference!r} is not a model. Give a name, or a name and version such as birds:2."
         )
-    return match[1], int(match[2]) if match[2] else None
+    return parsed

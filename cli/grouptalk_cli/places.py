@@ -58,11 +58,9 @@ class DataFolder:
 
 
 def _items(page_after: Callable[[str | None], Any]) -> Iterator[Json]:
-    page = page_after(None)
-    yield from page.model_dump(mode="json")["items"]
-    while page.next:
-        page = page_after(page.next)
-        yield from page.model_dump(mode="json")["items"]
+    from grouptalk.store.records import every_item
+
+    return (item.model_dump(mode="json") for item in every_item(page_after))
 
 
 class RemoteServer:

@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from grouptalk.bundles import SHIPPED_VERSIONS, shipped_path
 from grouptalk.errors import InvalidOptions, NotFound, Unavailable
 from grouptalk.results import Notice
 from grouptalk.settings import Settings
+from grouptalk.threads import start_in_own_thread
 
 if TYPE_CHECKING:
     from grouptalk.store import Store
@@ -31,6 +31,12 @@ class ResolvedModel:
     version: int
     path: Path
     warnings: tuple[Notice, ...] = ()
+
+
+def parse_reference(reference: str) -> tuple[str, int | None] | None:
+    """The name and the version in `name` or `name:3`; None for any other text."""
+    match = _REFERENCE.fullmatch(reference)
+    return (match[1], int(match[2]) if match[2] else None) if match else None
 
 
 def check_model_name(name: str) -> None:
@@ -63,14 +69,14 @@ class ModelCatalog:
     def resolve(self, ref: str | None = None) -> ResolvedModel:
         """None is the default model. A trained model costs one query, so a promotion shows at once."""
         ref = ref or self._settings.default_model
-        match = _REFERENCE.fullmatch(ref)
-        if not match:
+        parsed = parse_reference(ref)
+        if parsed is None:
             raise NotFound(
                 f"There is no model {ref[:80]!r}. Ask for `name` or `name:3`.",
                 code="model_not_found",
                 param="model",
             )
-        name, version = match[1], int(match[2]) if match[2] else None
+        name, version = parsed
         if name in SHIPPED_VERSIONS:
             return _resolve_shipped(name, version)
         store = self._open_store()
@@ -95,8 +101,10 @@ class ModelCatalog:
             return None
         last_answer = store.models.saved_listing(name)
         if time.monotonic() >= self._rest_until:
+            # No driver setting times out a query to a frozen server.
+            query = start_in_own_thread(lambda: store.models.listing(name))
             try:
-                return _ask(store, name).result(_SHORT_WAIT if last_answer else _LONG_WAIT)
+                return query.result(_SHORT_WAIT if last_answer else _LONG_WAIT)
             except (TimeoutError, Unavailable):
                 self._rest_until = time.monotonic() + _REST_AFTER_FAILURE
         if last_answer is None:
@@ -105,20 +113,6 @@ class ModelCatalog:
                 code="database_unavailable",
             )
         return last_answer
-
-
-def _ask(store: "Store", name: str) -> "Future[Listing | None]":
-    """In a thread of its own, because no driver setting times out a query to a frozen server."""
-    answer: Future[Listing | None] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(store.models.listing(name))
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, name="catalog", daemon=True).start()
-    return answer
 
 
 def _resolve_shipped(name: str, asked: int | None) -> ResolvedModel:
@@ -137,7 +131,7 @@ def _resolve_shipped(name: str, asked: int | None) -> ResolvedModel:
 def missing_model(name: str, *, param: str | None = None) -> NotFound:
     return NotFound(
         f"There is no model {name[:80]!r}. The shipped ones are {', '.join(SHIPPED_VERSIONS)}; "
-        "GET /models lists them all.",
+        "GET /models or `grouptalk model list` shows them all.",
         code="model_not_found",
         param=param,
     )
@@ -145,7 +139,8 @@ def missing_model(name: str, *, param: str | None = None) -> NotFound:
 
 def missing_version(name: str, version: int, *, param: str | None = None) -> NotFound:
     return NotFound(
-        f"Model {name!r} has no version {version}. GET /models/{name} lists its versions.",
+        f"Model {name!r} has no version {version}. "
+        f"GET /models/{name} or `grouptalk model list` shows its versions.",
         code="model_not_found",
         param=param,
     )

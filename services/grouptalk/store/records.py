@@ -1,5 +1,6 @@
 """What the store hands out, and the API's bodies. Nothing here needs a database."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Generic, Literal, Self, TypeVar
 
@@ -23,6 +24,14 @@ class _Record(BaseModel):
 class Page(_Record, Generic[Item]):
     items: list[Item]
     next: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
+def every_item(page_after: Callable[[str | None], Page[Item]]) -> Iterator[Item]:
+    page = page_after(None)
+    yield from page.items
+    while page.next:
+        page = page_after(page.next)
+        yield from page.items
 
 
 class Reason(_Record):
