@@ -1,7 +1,7 @@
 """What was wrong with a part of a dataset or an archive, and where."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,16 +24,20 @@ class ProblemLog:
 
     def __init__(self) -> None:
         self.listed: list[Problem] = []
-        self.counts: Counter[str] = Counter()
+        self.count = 0
+        self._by_code: Counter[str] = Counter()
 
     def add(self, code: str, file: str, line: int | None, message: str) -> None:
-        self.counts[code] += 1
-        if self.counts[code] <= LISTED_PER_CODE:
+        self.count += 1
+        self._by_code[code] += 1
+        if self._by_code[code] <= LISTED_PER_CODE:
             self.listed.append(Problem(code=code, file=storable(file), line=line, message=storable(message)))
 
-    def extend(self, problems: Iterable[Problem]) -> None:
-        for problem in problems:
+    def extend(self, listed: Sequence[Problem], count: int) -> None:
+        """Take over the `listed` and the `count` of another log."""
+        for problem in listed:
             self.add(problem.code, problem.file, problem.line, problem.message)
+        self.count += count - len(listed)
 
 
 def quoted(text: str) -> str:

@@ -60,12 +60,19 @@ def test_an_entry_that_points_outside_is_listed_and_not_written(pack, tmp_path):
     names = ["../out.txt", "a/../../out.txt", "..\\out.txt", f"{tmp_path}/out.txt", "C:\\out.txt"]
     archive = stored(tmp_path, pack({**dict.fromkeys(names, "x"), **PAIR}))
 
-    problems = unpack_archive(archive, tmp_path / "set")
+    problems = unpack_archive(archive, tmp_path / "set").listed
 
     assert [(problem.code, problem.file) for problem in problems] == [
         ("outside_dataset", name) for name in names
     ]
     assert {path.name for path in tmp_path.rglob("*")} == {"upload", "set", *PAIR}
+
+
+def test_entries_that_are_left_out_are_counted_past_the_listed_ones(tmp_path):
+    outside = {f"../{number}.txt": "x" for number in range(250)}
+
+    with open_dataset(stored(tmp_path, zipped({**outside, **PAIR}))) as dataset:
+        assert (len(dataset.problems), dataset.problem_count) == (200, 250)
 
 
 def test_only_hard_links_within_a_tar_are_unpacked(tmp_path):

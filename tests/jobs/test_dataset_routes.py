@@ -1,28 +1,17 @@
-import io
 import resource
 import shutil
 import sys
-import tarfile
 
 import psutil
 import pytest
 
 from grouptalk.settings import Settings
 from grouptalk.store import Store
+from tests.support.dataset_files import tarred
 from tests.support.retraining import a_photo, is_gone, sidecar_files, submit, upload, zipped
 from tests.support.server import running_server, wait_for
 
 WAIT = {"wait": 100}
-
-
-def tarred(files):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w:gz") as writer:
-        for name, content in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            writer.addfile(entry, io.BytesIO(content))
-    return archive.getvalue()
 
 
 def summary(dataset):
@@ -33,7 +22,7 @@ def summary(dataset):
     "body",
     [
         lambda files: {"files": {"file": ("птицы.bin", zipped(files))}},
-        lambda files: {"content": tarred(files), "headers": {"Content-Type": "application/json"}},
+        lambda files: {"content": tarred(files, "gz"), "headers": {"Content-Type": "application/json"}},
         lambda files: {"files": [("file", file) for file in files.items()]},
     ],
     ids=["zip in a form", "mislabelled raw tar", "loose files"],
@@ -74,6 +63,14 @@ def test_skipped_entries_and_rows_are_listed_with_their_place(client):
     places = [(problem["code"], problem["file"], problem["line"]) for problem in dataset["problems"]]
     assert places == [("outside_dataset", "../escape.txt", None), ("missing_image", "captions.csv", 3)]
     assert dataset["problem_count"] == 2
+
+
+def test_skipped_entries_are_counted_in_full_over_all_parts(client):
+    outside = {f"../{number}.txt": b"x" for number in range(250)}
+    dataset = upload(client, outside | {"a.jpg": a_photo()})
+    assert (dataset["status"], len(dataset["problems"]), dataset["problem_count"]) == ("invalid", 200, 250)
+    dataset = upload(client, outside | {"a.txt": b"A cat."}, to=dataset["id"])
+    assert (dataset["status"], len(dataset["problems"]), dataset["problem_count"]) == ("ready", 200, 500)
 
 
 def test_a_dataset_goes_up_in_parts_and_a_fix_needs_no_enclosing_folder(client):

@@ -109,7 +109,8 @@ async def _add_part(
         else:
             loose = dataset_id is not None or len(upload.files) > 1
             fill = partial(unpack_files, upload.files, files, limits, loose=loose)
-        part = Part(folder=new_id(), skipped=await in_own_thread(fill))
+        skipped = await in_own_thread(fill)
+        part = Part(folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count)
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
     service.check_due.set()
     return dataset

@@ -9,20 +9,19 @@ from grouptalk.archives import check_entry_count, check_unpacked_size, is_absolu
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
-from grouptalk.problems import Problem, ProblemLog, quoted
+from grouptalk.problems import ProblemLog, quoted
 from grouptalk_api.retraining.receiving import ReceivedFile
 
 _LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}
 
 
-def unpack_files(
-    files: Sequence[ReceivedFile], target: Path, limits: Limits, *, loose: bool
-) -> list[Problem]:
+def unpack_files(files: Sequence[ReceivedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
     """With `loose`, a picture or a caption file may come as it is, and is stored under its file name."""
-    problems: list[Problem] = []
+    problems = ProblemLog()
     for file in files:
         try:
-            problems += unpack_archive(file.path, target, limits=limits)
+            skipped = unpack_archive(file.path, target, limits=limits)
+            problems.extend(skipped.listed, skipped.count)
         except UnsupportedFormat:
             if not loose or PurePosixPath(file.name).suffix.lower() not in _LOOSE_SUFFIXES:
                 raise
@@ -44,9 +43,7 @@ def _store_loose(file: ReceivedFile, target: Path) -> None:
         raise refusal from error
 
 
-def copy_folder(
-    name: str, import_dir: Path | None, home: Path, target: Path, limits: Limits
-) -> list[Problem]:
+def copy_folder(name: str, import_dir: Path | None, home: Path, target: Path, limits: Limits) -> ProblemLog:
     """A copy, so that later changes to the folder reach no job. Links are not followed."""
     source = _locate(name, import_dir)
     if source.is_file():
@@ -69,7 +66,7 @@ def copy_folder(
         elif path != home:  # a data folder that lies inside would be copied into itself without end
             (target / relative).mkdir(exist_ok=True)
             pending += path.iterdir()
-    return problems.listed
+    return problems
 
 
 def _locate(name: str, import_dir: Path | None) -> Path:

@@ -10,12 +10,13 @@ from grouptalk.archives.entries import CHUNK_BYTES, Entry, check_entry_count, ch
 from grouptalk.archives.tar_reader import tar_entries
 from grouptalk.archives.zip_reader import zip_entries
 from grouptalk.limits import Limits
-from grouptalk.problems import Problem, ProblemLog, quoted
+from grouptalk.problems import ProblemLog, quoted
 
 _MAX_DEPTH = 32
+_FAULTS_OF_THE_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ)
 
 
-def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = None) -> list[Problem]:
+def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = None) -> ProblemLog:
     """Unpack into `destination`, replacing files of the same name. Returns the entries that were left out.
 
     The bytes decide the format. Raises UnsupportedFormat, InvalidDataset (code `invalid_archive`) or
@@ -29,13 +30,10 @@ def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = 
         head = file.read(8)
     destination.mkdir(parents=True, exist_ok=True)
     writer = _Writer(destination, size, limits)
-    for entry in (
-        zip_entries(archive, limits)
-        if head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-        else tar_entries(archive, head)
-    ):
+    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+    for entry in zip_entries(archive, limits) if is_zip else tar_entries(archive, head):
         writer.write(entry)
-    return writer.problems.listed
+    return writer.problems
 
 
 def is_absolute(name: str) -> bool:
@@ -85,13 +83,7 @@ class _Writer:
                 for chunk in _chunks(entry):
                     file.write(chunk)
         except OSError as error:
-            if error.errno not in (
-                errno.ENAMETOOLONG,
-                errno.EEXIST,
-                errno.EISDIR,
-                errno.ENOTDIR,
-                errno.EILSEQ,
-            ):
+            if error.errno not in _FAULTS_OF_THE_NAME:
                 raise
             self._leave_out("bad_entry", entry, f"cannot be stored ({error.strerror}). Rename it")
             return

@@ -1,7 +1,7 @@
 """Reads a dataset, and checks each of its images."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -19,7 +19,7 @@ from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.errors import GroupTalkError, InvalidDataset
 from grouptalk.images.decode import Photo, decode_square
 from grouptalk.limits import Limits
-from grouptalk.problems import Problem, ProblemLog, quoted
+from grouptalk.problems import ProblemLog, quoted
 from grouptalk.runtime import cpu_quota
 from grouptalk.settings import Settings
 
@@ -32,7 +32,7 @@ def read_dataset(
     *,
     caption_column: str | None = None,
     limits: Limits | None = None,
-    known_problems: Iterable[Problem] = (),
+    known_problems: ProblemLog | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Dataset:
     """Read a folder in any layout. What cannot be used is left out and listed in `problems`.
@@ -46,7 +46,8 @@ def read_dataset(
         raise InvalidDataset(f"There is no folder {str(root)!r}. Check the path.")
     limits = limits or Limits()
     problems = ProblemLog()
-    problems.extend(known_problems)
+    if known_problems:
+        problems.extend(known_problems.listed, known_problems.count)
     files = FileIndex(root, limits, problems)
     reader = LayoutReader(files, problems, limits, caption_column)
     reader.read()
@@ -60,9 +61,7 @@ def read_dataset(
         elif name in reader.unused:
             problems.add("unused_file", name, None, reader.unused[name])
     layout = "+".join(sorted(reader.collector.layouts))
-    return Dataset(
-        root, layout, reader.collector.examples(images), problems.listed, problems.counts.total(), copy_of
-    )
+    return Dataset(root, layout, reader.collector.examples(images), problems.listed, problems.count, copy_of)
 
 
 @contextmanager
@@ -123,9 +122,8 @@ def _thumbnails(root: Path, names: list[str], limits: Limits) -> Iterator[Photo 
         try:
             return decode_square(root / name, THUMBNAIL_SIZE, limits)
         except GroupTalkError as error:
-            return GroupTalkError(
-                error.message, code=error.code
-            )  # without the traceback, which holds the file
+            # A copy, because the traceback would keep the file in memory.
+            return GroupTalkError(error.message, code=error.code)
 
     threads = min(Settings().threads or cpu_quota(), _MAX_THREADS)
     wave = 4 * threads * _IMAGES_PER_TASK

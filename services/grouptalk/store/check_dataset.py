@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from grouptalk.children import Send, serve_parent
 from grouptalk.errors import InvalidDataset, InvalidInput, LimitExceeded
-from grouptalk.problems import LISTED_PER_CODE
+from grouptalk.problems import ProblemLog
 from grouptalk.store.datasets import Check
 from grouptalk.store.home import explained_disk_errors
 from grouptalk.store.parts import assemble
@@ -29,13 +29,13 @@ def check_dataset(order: Order, send: Send) -> None:
 
     with explained_disk_errors():
         files = assemble(order.dataset, order.check.parts, order.scratch / "dataset")
-    skipped = [problem for part in order.check.parts for problem in part.skipped]
+    skipped = ProblemLog()
+    for part in order.check.parts:
+        skipped.extend(part.skipped, part.skipped_count)
     try:
         dataset = read_dataset(files, caption_column=order.check.caption_column, known_problems=skipped)
     except (InvalidInput, LimitExceeded) as error:
-        findings = Findings(
-            error=Reason.of(error), problems=skipped[:LISTED_PER_CODE], problem_count=len(skipped)
-        )
+        findings = Findings(error=Reason.of(error), problems=skipped.listed, problem_count=skipped.count)
         return send(findings.model_dump())
     obstacle = None
     try:

@@ -17,6 +17,7 @@ from grouptalk.store.home import remove_tree
 class Part(BaseModel):
     folder: str
     skipped: list[Problem] = []  # entries that were not unpacked, such as links
+    skipped_count: int = 0  # `skipped` is capped
 
 
 def assemble(dataset_folder: Path, parts: Sequence[Part], target: Path) -> Path:

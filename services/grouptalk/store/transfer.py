@@ -25,7 +25,7 @@ def pack_bundle(bundle: Bundle, file: IO[bytes]) -> None:
 def unpack_bundle(archive: Path, target: Path, settings: Settings, limits: Limits) -> Path:
     """The bundle's folder below `target`, once another process has verified it and captioned with it."""
     try:
-        skipped = unpack_archive(archive, target, limits=limits)
+        skipped = unpack_archive(archive, target, limits=limits).listed
     except UnsupportedFormat as error:  # whose message asks for images and captions
         raise UnsupportedFormat(
             "This is no zip or tar of a bundle. Send a downloaded model as it is."
