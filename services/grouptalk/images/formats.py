@@ -93,8 +93,8 @@ def _heic_reader() -> type[Image.Image]:
         from pillow_heif import HeifImageFile
     except ImportError as error:
         raise UnsupportedFormat(
-            "This is a HEIC image, which needs the `heic` extra: pip install 'grouptalk[heic]'. "
-            "Or save the photo as a JPEG."
+            "This is a HEIC image, which needs the `heic` extra. Run `uv pip install pillow-heif` in the "
+            "checkout (or use pip, if that installed GroupTalk), or save the photo as a JPEG."
         ) from error
     reader: type[Image.Image] = HeifImageFile
     return reader

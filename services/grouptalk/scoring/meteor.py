@@ -10,7 +10,10 @@ from grouptalk.scoring.ngrams import tokens
 
 def check_meteor() -> None:
     if not find_spec("pycocoevalcap"):
-        raise MissingExtra("METEOR needs the extra `meteor`: in a checkout, run `uv sync --extra meteor`.")
+        raise MissingExtra(
+            "METEOR needs the `meteor` extra. Run `uv pip install pycocoevalcap` in the checkout "
+            "(or use pip, if that installed GroupTalk)."
+        )
     if not shutil.which("java"):
         raise MissingExtra("METEOR's scorer needs Java, and there is no `java` on the PATH.")
 
