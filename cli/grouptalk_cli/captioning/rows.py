@@ -107,9 +107,8 @@ class CsvRows:
     """Written as UTF-8 with a byte order mark, which Excel needs, and with the delimiter that it had."""
 
     def __init__(self, text: str) -> None:
-        self._delimiter, self._top, self._photo_column = _find_header(
-            text := text if text.strip() else "file_name"
-        )
+        text = text if text.strip() else "file_name"
+        self._delimiter, self._top, self._photo_column = _find_header(text)
         reader = csv.reader(io.StringIO(text), delimiter=self._delimiter, skipinitialspace=True, strict=True)
         try:
             self._rows = list(reader)
@@ -146,9 +145,8 @@ class CsvRows:
         cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
         cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
         if place is None:
-            cells[self._photo_column] = (
-                "./" * name.startswith((*_STARTS_A_FORMULA, " ")) + name
-            )  # the same path
+            # With ./ before it, the path is the same, and a spreadsheet neither runs nor trims it.
+            cells[self._photo_column] = "./" * name.startswith((*_STARTS_A_FORMULA, " ")) + name
             self._rows.append([])
         at_row = -1 if place is None else self._top + 1 + place
         self._rows[at_row] = [

@@ -17,11 +17,13 @@ _MALFORMED = (NotImplementedError, RecursionError, OverflowError, IndexError)
 CHUNK_BYTES = MIB
 _ANY_RATIO_BELOW = 64 * MIB
 
+Kind = Literal["file", "folder", "hard link", "link"]
+
 
 @dataclass(frozen=True)
 class Entry:
     name: str
-    kind: Literal["file", "folder", "hard link", "link"]
+    kind: Kind
     size: int
     open: Callable[[], IO[bytes] | None]
     target: str = ""  # of a hard link

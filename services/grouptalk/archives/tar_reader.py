@@ -9,11 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from grouptalk.archives.entries import (
-    CHUNK_BYTES,
-    Entry,
-    reading,
-)
+from grouptalk.archives.entries import CHUNK_BYTES, Entry, Kind, reading
 from grouptalk.errors import UnsupportedFormat
 
 _ACCEPTED = "Send a zip or a tar archive (.tar, .tar.gz, .tar.bz2 or .tar.xz)."
@@ -65,18 +61,16 @@ def tar_entries(path: Path, head: bytes) -> Iterator[Entry]:
 
 
 def _tar_entry(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
-    kind: Any = (
-        "file"
-        if member.isreg()
-        else "folder"
-        if member.isdir()
-        else "hard link"
-        if member.islnk()
-        else "link"
-    )
-    return Entry(
-        _name(member.name), kind, member.size, partial(archive.extractfile, member), _name(member.linkname)
-    )
+    extract = partial(archive.extractfile, member)
+    return Entry(_name(member.name), _kind(member), member.size, extract, _name(member.linkname))
+
+
+def _kind(member: tarfile.TarInfo) -> Kind:
+    if member.isreg():
+        return "file"
+    if member.isdir():
+        return "folder"
+    return "hard link" if member.islnk() else "link"
 
 
 def _name(name: str) -> str:

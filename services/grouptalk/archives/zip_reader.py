@@ -7,9 +7,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from grouptalk.archives.entries import Entry, check_entry_count, check_unpacked_size, invalid_archive, reading
+from grouptalk.archives.entries import (
+    Entry,
+    Kind,
+    check_entry_count,
+    check_unpacked_size,
+    invalid_archive,
+    reading,
+)
 from grouptalk.errors import UnsupportedFormat
 from grouptalk.limits import MIB, Limits
 
@@ -54,7 +60,7 @@ def zip_entries(path: Path, limits: Limits) -> Iterator[Entry]:
                 )
             name = _name(member)
             is_link = stat.S_ISLNK(member.external_attr >> 16)
-            kind: Any = "folder" if name.endswith(("/", "\\")) else "link" if is_link else "file"
+            kind: Kind = "folder" if name.endswith(("/", "\\")) else "link" if is_link else "file"
             yield Entry(name, kind, member.file_size, partial(archive.open, member))
 
 

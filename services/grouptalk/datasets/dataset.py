@@ -26,9 +26,7 @@ class Dataset:
     examples: list[Example]  # sorted by image
     problems: list[Problem] = field(default_factory=list)  # capped; `problem_count` is not
     problem_count: int = 0
-    copy_of: Mapping[str, str] = field(
-        default_factory=dict
-    )  # an image to the first that shows the same photo
+    copy_of: Mapping[str, str] = field(default_factory=dict)  # an image to the first of the same photo
 
     @property
     def caption_count(self) -> int:

@@ -17,6 +17,7 @@ from grouptalk.problems import quoted
 _PIECE_CHARS = 64 * 1024
 _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
 _TEXT_KEYS = ("raw", "caption", "text")
+_COCO_RESULT_KEYS = {"image_id", "caption"}
 _MAX_KEYS = 500
 _MAX_KEY_SETS = 256
 _MAX_WAITING = 1000
@@ -42,10 +43,7 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
             fields = value if isinstance(value, dict) else {"caption": value}
             yield from records.rows(line, {**fields, "image": key})
         elif isinstance(value, dict) and key not in _NOT_CAPTIONS:
-            file.is_doubtful = key is None and value.keys() == {
-                "image_id",
-                "caption",
-            }  # COCO's results format
+            file.is_doubtful = key is None and value.keys() == _COCO_RESULT_KEYS
             yield from records.rows(line, value)
         elif key is None and isinstance(value, list) and len(value) > 1:
             yield from records.rows(line, {"image": value[0], "caption": value[1:]})
