@@ -84,7 +84,7 @@ def test_heic_without_its_extra_names_the_extra(monkeypatch):
     data = saved(cat(), "HEIF")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
 
-    with pytest.raises(UnsupportedFormat, match="`heic` extra.*install pillow-heif"):
+    with pytest.raises(UnsupportedFormat, match=r"`heic` extra.*install pillow-heif"):
         decode_image(data)
 
 
