@@ -24,6 +24,14 @@ def test_a_sentence_comes_back_as_written(sentence):
     assert as_sentence(split_words(sentence)) == sentence
 
 
+def test_every_word_that_training_learns_joins_the_core_and_stays_there(tmp_path):
+    base = Vocabulary(["<end>", "<unknown>", "a", "dog", "cat", "sofa"], [0] * 6, core=[2])
+    tuned = base.extended([["a", "cat"], ["Cat", "zorple"], ["a", "zorple", "sofa"]], min_count=2)
+    tuned.save(tmp_path / "vocabulary.json")
+    loaded = Vocabulary.load(tmp_path / "vocabulary.json")
+    assert loaded.decode(loaded.core) == ["<end>", "<unknown>", "a", "cat", "zorple"]
+
+
 def test_typography_and_spacing_do_not_change_the_words():
     plain = ["A", "café", "that's", "open", ",", "late"]
     assert split_words(" A\u00a0“cafe\u0301”  that’s (open) ,late !\r\n") == plain

@@ -75,13 +75,10 @@ def group_talk_phases(trainer: Trainer, existing: int) -> list[Phase]:
 
 def _seed(trainer: Trainer, describer: int) -> None:
     plan, corpus = trainer.plan, trainer.corpus
-    if (
-        plan.seed_by_habit
-        and trainer.habits
-        and (shows_habit := trainer.habits(corpus.words)[:, describer]).any()
-    ):
-        seeds = shows_habit.nonzero()[:, 0]
-    else:
+    seeds = torch.empty(0)
+    if plan.seed_by_habit and trainer.habits:
+        seeds = trainer.habits(corpus.words)[:, describer].nonzero()[:, 0]
+    if not len(seeds):
         seeds = unlikely_captions(trainer, describer)
     rows = corpus.draw(plan.round_steps * plan.batch_size, among=seeds)
     trainer.restart_from_base(describer)
