@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path)
     parser.add_argument("--only", choices=_RECIPES, help="build one model")
-    parser.add_argument("--effort", type=int, default=4, help="the size of batches and rounds; 1 is quickest")
+    parser.add_argument("--effort", type=int, default=2, help="the size of batches and rounds; 1 is quickest")
     parser.add_argument(
         "--work", type=Path, default=Settings().cache / "recipes", help="features and checkpoints"
     )

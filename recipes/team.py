@@ -23,8 +23,10 @@ from recipes.foundation import SEARCH, Foundation
 from recipes.stand_ins import Bridge, with_stand_ins
 
 _OBJECTIVES = Objectives(ranking_weight=0.05, similar_batches=False)
-_BASE_PASSES = 1.5
-_BASE = Plan(base_steps=0, round_steps=0, dropout=0.1, objectives=Objectives(ranking_weight=0))
+_BASE_PASSES = 2.1
+_BASE = Plan(
+    base_steps=0, round_steps=0, batch_size=128, dropout=0.05, objectives=Objectives(ranking_weight=0)
+)
 _ON_PHOTOS = Plan(base_steps=0, round_steps=0, learning_rate=4e-4, dropout=0.1, objectives=_OBJECTIVES)
 _TEAM = Plan(
     base_steps=0,
@@ -36,7 +38,7 @@ _TEAM = Plan(
     contest_rounds=10,
     contest_learning_rate=5e-4,
     sharpness=1.0,
-    repulsion=3.0,
+    repulsion=2.6,
     first_repulsion=0.0,
     generated_images=560,
     objectives=_OBJECTIVES,
