@@ -72,6 +72,8 @@ def test_the_old_version_goes_on_when_the_new_one_will_not_load(server, models, 
     assert "previous_version" in [warning["code"] for warning in response.json()["warnings"]]
     assert refusal(ask("fish:2")) == (503, "model_unavailable")
     assert "fish:2 does not load" in server.log()
+    models.delete("fish", 1)
+    assert refusal(ask("fish")) == (503, "model_unavailable")
 
 
 def test_the_least_used_model_makes_room_and_the_default_stays(server, models, ask):

@@ -77,7 +77,8 @@ class LoadedModels:
         return await asyncio.to_thread(self._catalog.resolve, ref)
 
     def _previous(self, ref: str) -> "Captioner | None":
-        return self._loaded.get(self._last_served[ref]) if ref in self._last_served else None
+        path = self._last_served.get(ref)
+        return self._loaded.get(path) if path and path.exists() else None  # a deleted version never answers
 
     def _mark_used(self, ref: str, path: Path) -> None:
         if path in self._loaded:

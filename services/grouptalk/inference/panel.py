@@ -15,7 +15,7 @@ from grouptalk.inference.wording import Language, Wording
 from grouptalk.options import CaptionOptions
 from grouptalk.text import Vocabulary, split_words
 
-IMAGES_AT_ONCE = 8  # more share a step's fixed costs no better, and overflow the CPU's cache
+IMAGES_AT_ONCE = 8  # enough to share the cost of fetching the weights at each step
 _PHOTO_THRESHOLD = 0.5
 _LIKELY_MARGIN = 2.0  # in nats; sentences further behind a describer's best are often cut short
 # What is left of a caption's confidence when its picture is no photo.
