@@ -24,6 +24,7 @@ class FeatureExtractor:
         # A photo for each core is faster than all cores on one photo.
         self._encoder = load_encoder(encoder, settings.model_copy(update={"threads": 1}), weights=weights)
         self._cache = cache
+        self._keys: dict[tuple[Path, ...], str] = {}
 
     def chunks(self, files: Sequence[Path]) -> Iterator[NDArray[np.float32]]:
         with ThreadPoolExecutor(self._lanes) as pool:
@@ -44,10 +45,7 @@ class FeatureExtractor:
     def _chunk(self, files: Sequence[Path], pool: ThreadPoolExecutor) -> NDArray[np.float32]:
         if self._cache is None:
             return self._encode(files, pool)
-        key = hashlib.sha256(self._encoder.fingerprint.encode())
-        for file in files:
-            key.update(file.read_bytes())
-        stored = self._cache / f"{key.hexdigest()[:32]}.npy"
+        stored = self._cache / f"{self._key(tuple(files))}.npy"
         try:
             features: NDArray[np.float32] = np.load(stored)
         except (OSError, ValueError, EOFError):  # not there yet, or cut short by a crash
@@ -55,6 +53,15 @@ class FeatureExtractor:
             self._cache.mkdir(parents=True, exist_ok=True)
             np.save(stored, features)
         return features
+
+    def _key(self, files: tuple[Path, ...]) -> str:
+        """Remembered, so that a second pass over a large set does not read every picture again."""
+        if files not in self._keys:
+            key = hashlib.sha256(self._encoder.fingerprint.encode())
+            for file in files:
+                key.update(file.read_bytes())
+            self._keys[files] = key.hexdigest()[:32]
+        return self._keys[files]
 
     def _encode(self, files: Sequence[Path], pool: ThreadPoolExecutor) -> NDArray[np.float32]:
         def encode(start: int) -> NDArray[np.float32]:
