@@ -4,14 +4,15 @@ import functools
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import torchvision
 from safetensors.torch import load_file, save_file
 from torchvision.models.feature_extraction import create_feature_extractor
 
-from grouptalk.encoders import ENCODERS, Encoder, encoder_weights, load_encoder, precision
-from grouptalk.encoders.compiled import compiled_graph
+from grouptalk.encoders import ENCODERS, Encoder, encoder_weights, load_encoder
+from grouptalk.encoders.compiled import GRAPH_FILE, compiled_graph
 from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
 
@@ -72,11 +73,17 @@ def test_the_default_on_a_cpu_is_8_bits_and_close_to_torch(name, pixels, referen
 
 
 @published
-def test_the_graph_for_cpus_without_vnni_is_as_close(name, own_cache, pixels, reference, monkeypatch):
-    monkeypatch.setattr(precision, "signed_weights_saturate", lambda: True)
-    encoder = load_encoder(name, own_cache(name, precision="auto"))
-    assert "-uint8-" in encoder.fingerprint
-    assert least_cosine(encoder.encode(pixels), reference(name)) > LEAST_COSINE[name]
+def test_no_two_neighbouring_weights_can_overflow_a_cpu_without_vnni(name):
+    settings = Settings(device="cpu", precision="auto")
+    file = settings.cache / "encoders" / load_encoder(name, settings).fingerprint / GRAPH_FILE
+    tensors = [onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(file).graph.initializer]
+    weights = [tensor for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim]
+    assert len(weights) == {"siglip2": 48, "resnet50": 53}[name]
+    for weight in weights:
+        # As the kernels read them: (inputs, outputs), with a convolution's channels innermost.
+        by_input = weight if weight.ndim == 2 else weight.transpose(2, 3, 1, 0).reshape(-1, len(weight))
+        pairs = np.add.reduceat(by_input, np.arange(0, len(by_input), 2), dtype=np.int32)
+        assert 255 * np.abs(pairs).max() < 2**15
 
 
 @published

@@ -13,7 +13,7 @@ from grouptalk.encoders.cache import ensure
 from grouptalk.errors import EncoderUnavailable
 
 # Part of every fingerprint. Raise it when a graph or its calibration changes.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 
 GRAPH_FILE, DATA_FILE = "encoder.onnx", "encoder.data"
 _CHECKSUMS_FILE = "checksums.json"

@@ -26,6 +26,16 @@ def byte(value: int) -> Array:
     return np.array(value, np.uint8)
 
 
+def weight_steps(weight: Array) -> Array:
+    """For each row of (outputs, inputs), the finest step at which 8-bit kernels are exact on every CPU.
+
+    x86 without VNNI adds the products of two neighbouring inputs in 16 bits, and silently clips the sum. It
+    cannot reach that far while the two weights add up to 128 steps at most, rounding included.
+    """
+    pairs = np.add.reduceat(weight, np.arange(0, weight.shape[1], 2), axis=1)
+    return np.asarray(np.maximum(np.abs(weight).max(1) / 127, np.abs(pairs).max(1) / 126) + 1e-12)
+
+
 class Weights:
     """A safetensors file, read one tensor at a time."""
 
@@ -51,7 +61,6 @@ class Graph:
 
     def __init__(self, spec: EncoderSpec, precision: str, folder: Path) -> None:
         self.spec = spec
-        self.precision = precision
         self._float = np.dtype(np.float16 if precision == "fp16" else np.float32)
         self._folder = folder
         self._names = (f"t{number}" for number in count())
@@ -85,12 +94,6 @@ class Graph:
         # Tiled over a row: ONNX Runtime is slow to broadcast over an axis of three.
         scale, shift = (np.tile(values, (SIDE, 1)) for values in (1 / (255 * std), -mean / std))
         return self.op("Add", self.op("Mul", pixels, scale), shift)
-
-    def byte_weights(self, levels: Array) -> tuple[Array, Array]:
-        """Whole numbers from -127 to 127 as this graph stores them, and their zero point."""
-        if self.precision == "uint8":
-            return (levels + 128).astype(np.uint8), byte(128)
-        return levels.astype(np.int8), np.array(0, np.int8)
 
     def finish(self, features: Value, also: Iterable[Value] = ()) -> None:
         """Write the graph. `also` names further outputs."""

@@ -11,7 +11,7 @@ import numpy as np
 from onnx import TensorProto
 from safetensors.numpy import load_file
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte
+from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte, weight_steps
 from grouptalk.encoders.graphs.resnet import STEM_POOL, Block, Convolution, read_layers
 
 # For each tensor that `resnet.build` names: its channels' usual lowest value, highest value and mean.
@@ -95,17 +95,17 @@ class _Network:
         unit_in, unit_out = x.sizes * x.step, sizes * step
         kernel = layer.kernel * (unit_in / unit_out[:, None])[:, :, None, None]
         bias = layer.bias / unit_out
+        as_read = kernel.transpose(0, 2, 3, 1).reshape(len(kernel), -1)
         # A dead channel has a bias and next to no weights; its bias must still fit 32 bits.
-        steps = np.maximum(np.abs(kernel).max((1, 2, 3)) / 127, np.abs(bias) / 2**30 + 1e-9)
+        steps = np.maximum(weight_steps(as_read), np.abs(bias) / 2**30 + 1e-9)
         exact = kernel / steps[:, None, None, None]
         levels = _round_keeping_sums(exact)
         # What rounding the weights takes from the average input is given back through the bias.
         bias = bias / steps + (exact - levels).sum((2, 3)) @ (self._mean[x.name] / unit_in)
-        stored, weight_zero = self._graph.byte_weights(levels)
         value = self._graph.op(
             "com.microsoft.QLinearConv",
             *(x.value, 1.0, byte(x.zero)),
-            *(stored, steps, weight_zero),
+            *(levels.astype(np.int8), steps, np.array(0, np.int8)),
             *(1.0, byte(zero), np.rint(bias).astype(np.int32)),
             channels_last=1,
             **layer.geometry,

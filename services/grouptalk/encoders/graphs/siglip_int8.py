@@ -8,7 +8,7 @@ The inputs that are not normalised tokens get a scale per token. No scale spans 
 
 import numpy as np
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte
+from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte, weight_steps
 from grouptalk.encoders.graphs.siglip import EPSILON, HEADS, HIDDEN, LAYERS, WIDTH, embed, pool
 
 _UNIT_STEP = 4.2 / 127  # clips a unit Gaussian at 4.2 deviations
@@ -75,8 +75,6 @@ def _scaled_per_token(graph: Graph, x: Value, layer: Layer, *, after_gelu: bool 
 def _product(
     graph: Graph, x: Value, step: float, zero: int, weight: Array, bias: Array | Value = ""
 ) -> Value:
-    steps = np.maximum(np.abs(weight).max(1), 1e-12) / 127
-    stored, weight_zero = graph.byte_weights(np.rint(weight.T / steps))
-    return graph.op(
-        "com.microsoft.MatMulIntegerToFloat", x, stored, step, steps, byte(zero), weight_zero, bias
-    )
+    steps = weight_steps(weight)
+    levels = np.rint(weight.T / steps).astype(np.int8)
+    return graph.op("com.microsoft.MatMulIntegerToFloat", x, levels, step, steps, byte(zero), "", bias)
