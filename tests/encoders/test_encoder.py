@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 import weakref
@@ -17,15 +18,24 @@ from grouptalk.settings import Settings
 @pytest.mark.parametrize("name", ["siglip2", "resnet50"])
 def test_a_photos_vector_ignores_its_neighbours_and_the_threads(name, pixels):
     alone = load_encoder(name, Settings(threads=1)).encode(pixels[:1])[0]
-    encoder = load_encoder(name, Settings(threads=2))
+    encoder = load_encoder(name, Settings(threads=3))
     black, white = np.zeros_like(pixels[0]), np.full_like(pixels[0], 255)
     with ThreadPoolExecutor(2) as pool:
         first, last = pool.map(encoder.encode, [np.stack([pixels[0], black]), np.stack([white, pixels[0]])])
-    with encoder.at_work(), encoder.at_work():  # as on a busy server
+    with encoder.at_work(), encoder.at_work(), encoder.at_work():  # as on a busy server
         np.testing.assert_array_equal(encoder.encode(pixels[:1])[0], alone)
     np.testing.assert_array_equal(first[0], alone)
     np.testing.assert_array_equal(last[1], alone)
     assert np.isfinite([first[1], last[0]]).all()
+
+
+def test_a_busy_encoder_goes_on_when_its_cache_is_cleared(own_cache, pixels):
+    settings = own_cache("resnet50", threads=2)
+    encoder = load_encoder("resnet50", settings)
+    before = encoder.encode(pixels[:1])
+    shutil.rmtree(settings.cache)
+    with encoder.at_work(), encoder.at_work():
+        np.testing.assert_array_equal(encoder.encode(pixels[:1]), before)
 
 
 def test_an_encoder_is_shared_while_it_is_used_and_freed_afterwards():

@@ -73,9 +73,9 @@ class Encoder:
         if self.device == "cuda" or not 1 < self._runtime.threads <= len(self._at_work):
             return self._session
         with self._lock:  # made on first need, as it holds the weights a second time
-            if self._one_thread_session is None:
+            if self._one_thread_session is None and self._graph.exists():  # the cache may be cleared
                 self._one_thread_session = self._runtime.session(self._graph, threads=1)
-            return self._one_thread_session
+            return self._one_thread_session or self._session
 
 
 # Held weakly: an encoder's memory is freed with the last model that uses it.
