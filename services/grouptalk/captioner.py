@@ -99,21 +99,18 @@ class Captioner:
         ((_, features),) = self._encode([decode_image(image)])
         return self.score(features, texts)
 
-    # The methods below take the encoder's output, so that a server can run the stages side by side.
+    # The methods below are the gateway's, and not public. With them it runs the stages side by side.
 
     def check(self, options: CaptionOptions) -> None:
         """Raise InvalidOptions if the options do not suit this model."""
         self._panel.wording(options)
 
     def describe(self, requests: Sequence[tuple[Encoded, CaptionOptions]]) -> list[Outcome]:
-        """Each request gets what it would get alone."""
+        """Each request gets what it would get alone. Its options have passed `check`."""
         looks, outcomes = self._looks([image for image, _ in requests]), list[Outcome]()
         for ((photo, _), options), look in zip(requests, looks, strict=True):
-            try:
-                chosen = choose(self._panel.candidates(look, self._panel.wording(options)), options)
-                outcomes.append(self._result(photo, look, chosen, options))
-            except GroupTalkError as error:
-                outcomes.append(error)
+            chosen = choose(self._panel.candidates(look, self._panel.wording(options)), options)
+            outcomes.append(self._result(photo, look, chosen, options))
         return outcomes
 
     def describe_distinct(self, images: Sequence[Encoded], options: CaptionOptions) -> Sequence[Outcome]:
@@ -159,9 +156,9 @@ class Captioner:
         options: CaptionOptions,
         *,
         is_shared: bool = False,
-    ) -> CaptionResult:
+    ) -> Outcome:
         if not chosen:
-            raise InvalidOptions(
+            return InvalidOptions(
                 "No whole sentence fits these options. Loosen the length limits, or exclude fewer words.",
                 code="no_caption_fits",
             )

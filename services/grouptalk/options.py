@@ -50,6 +50,12 @@ class CaptionOptions(BaseModel):
             raise ValueError(f"min_words ({self.min_words}) is above max_words ({self.max_words})")
         return self
 
+    @property
+    def changes_search(self) -> bool:
+        """The other options only choose among the sentences that a search without options finds."""
+        limits = (self.beam_size, self.min_words, self.max_words, self.max_chars)
+        return any((*limits, self.prefix, self.exclude, self.neutral))
+
     @classmethod
     def parse(cls, /, **values: Any) -> Self:
         """Build the options from a caller's values; raises InvalidOptions that names the one at fault."""

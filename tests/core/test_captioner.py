@@ -12,6 +12,7 @@ from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.errors import InvalidOptions, UnreadableImage
 from grouptalk.images import decode_image
 from grouptalk.text import english, split_words
+from grouptalk_api.captioning.schemas import BatchRequest
 from tests.support.odd_images import not_photos
 
 CAT, COFFEE, ROCKET, ASTRONAUT, PHOTOGRAPHER = (
@@ -140,6 +141,22 @@ def test_a_photo_that_no_caption_fits_fails_alone(general):
     hopeless, usual = general.describe([(encoded, CaptionOptions(max_chars=2)), (encoded, CaptionOptions())])
     assert hopeless.code == "no_caption_fits"
     assert usual == general.caption(CAT)
+    outcomes = general.caption_batch([CAT, b"no image", ROCKET], distinct=True, max_chars=2)
+    assert [error.code for error in outcomes[::2]] == ["no_caption_fits"] * 2
+    assert isinstance(outcomes[1], UnreadableImage)
+
+
+def test_a_prefix_is_completed_by_a_word_that_the_photo_does_not_hint_at(general):
+    for photo in (CAT, PHOTOGRAPHER):
+        assert texts(general.caption(photo, prefix="A stainless"))[0].startswith("A stainless steel ")
+
+
+def test_only_options_that_change_the_search_cost_a_second_one():
+    assert not BatchRequest(model="fast", distinct=True, diverse=True, n=2, min_confidence=0.5).changes_search
+    searching = {"beam_size": 2, "min_words": 3, "max_words": 9, "max_chars": 40}
+    searching |= {"prefix": "A", "exclude": "cat", "neutral": True}
+    assert {*CaptionOptions.model_fields} - {*searching} == {"diverse", "n", "describer", "min_confidence"}
+    assert all(CaptionOptions(**{name: value}).changes_search for name, value in searching.items())
 
 
 def test_distinct_gives_near_copies_captions_of_their_own(general):

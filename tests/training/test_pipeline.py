@@ -22,8 +22,11 @@ from grouptalk.inference.wording import Language
 from grouptalk.settings import Settings
 from grouptalk.text import END, Vocabulary, as_sentence
 from grouptalk.training import TrainingOptions
+from grouptalk_models.export.builder import Builder
 from grouptalk_models.export.bundle import read_bundle
 from grouptalk_models.export.check import check_export
+from grouptalk_models.export.graphs import describer_graph
+from grouptalk_models.export.weights import locate_tensors
 from grouptalk_models.pipeline import train_model
 from grouptalk_models.training.cnn import Cnn
 from grouptalk_models.training.generation import generate
@@ -76,7 +79,7 @@ def features_of(pictures, weights=None):
 def inputs_from(reader, features, word_count, count):
     names = [output.name for output in reader.get_outputs() if output.name not in ("image", "photo")]
     fixed = {"penalty": np.zeros(word_count, np.float32), "count": [count]}
-    return fixed | dict(zip(names, reader.run(names, {"features": features}), strict=True))
+    return fixed | dict(zip(names, reader.run(names, {"features": features, "others": [224]}), strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -140,9 +143,16 @@ def test_a_server_returns_both_styles_and_ranks_with_the_new_words(bundle, tmp_p
     assert wrong < 0.5 < right
 
 
-def test_a_graph_that_differs_from_torch_is_refused(bundle):
+def test_a_graph_that_differs_from_torch_is_refused(bundle, tmp_path):
     model, features = read_bundle(bundle).model.eval(), features_of([draw("red", "circle", 0)])
     check_export(model, bundle, features)
+    swapped = Bundle.open(shutil.copytree(bundle.path, tmp_path / "swapped"))
+    graph = Builder(locate_tensors(swapped.path / "weights.safetensors"))
+    backwards = range(len(model.voices))[::-1]
+    team = describer_graph(graph, model, read_bundle(bundle).vocabulary, backwards)
+    (swapped.path / "team.onnx").write_bytes(team)
+    with pytest.raises(ExportMismatch, match=r"team\.onnx"):
+        check_export(model, swapped, features)
     model.voices = model.voices[::-1]
     with pytest.raises(ExportMismatch, match=r"describer-0\.onnx"):
         check_export(model, bundle, features)

@@ -125,11 +125,13 @@ class Work:
             self.model.captioner.check(options)
 
     async def _caption(self, image: SentImage, options: CaptionOptions) -> CaptionResult:
+        describe = self.model.captioner.describe
         async with self._encoded(image) as encoded:
-            with self.timings.stage("describe"):
-                outcome = await self.lanes.describing.submit(
-                    (encoded, options), self.model.captioner.describe
-                )
+            if options.changes_search:  # its second search can be long, and a batch would wait for it
+                (outcome,) = await self._run("describe", lambda: describe([(encoded, options)]))
+            else:
+                with self.timings.stage("describe"):
+                    outcome = await self.lanes.describing.submit((encoded, options), describe)
         if isinstance(outcome, GroupTalkError):
             raise outcome
         return self._with_warnings(outcome)

@@ -1,18 +1,22 @@
 """Refuses a bundle whose graphs do not compute what torch does."""
 
+from itertools import product
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from grouptalk.bundles import Bundle
+from grouptalk.bundles.bundle import TEAM
 from grouptalk.errors import ExportMismatch
 from grouptalk.inference.graphs import Graphs
-from grouptalk.runtime import Runtime
+from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
 from grouptalk.text import END
 from grouptalk_models.networks.model import CaptionModel
 
-_STEPS = 8
+_STEPS, _BEAMS = 8, 2
 _OUTPUTS = ["top_words", "top_log_probs", "next_state"]
 # The graphs round their activations to 8 bits. That moves up to about 0.03 of a word distribution's mass.
 _MAX_MOVED_MASS = 0.1
@@ -27,13 +31,14 @@ def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
     _require("reader", np.abs(reading.images - images.numpy()).max(), _MAX_DIFFERENCE)
 
     shortlist = torch.from_numpy(reading.brief["shortlist"][:, 0])
-    for describer, entry in zip(model.describers, bundle.manifest.describers, strict=True):
-        session, moved = runtime.session(bundle.path / entry.file), []
-        inputs = reading.brief | {
-            "penalty": np.zeros(len(model.embedding), np.float32),
-            "count": np.array(shortlist.shape[1:]),
-            "state": np.zeros((1, len(images), 1, 2 * model.architecture.hidden_dim), np.float32),
-        }
+    state_dim = 2 * model.architecture.hidden_dim
+    unchanging = reading.brief | {
+        "penalty": np.zeros(len(model.embedding), np.float32),
+        "count": np.array(shortlist.shape[1:]),
+    }
+    sessions = [runtime.session(bundle.path / entry.file) for entry in bundle.manifest.describers]
+    for describer, entry, session in zip(model.describers, bundle.manifest.describers, sessions, strict=True):
+        inputs, moved = unchanging | {"state": np.zeros((1, len(images), 1, state_dim), np.float32)}, []
         words, state = [torch.full((len(images), 1), END)], None
         for _ in range(_STEPS):
             inputs["word"] = words[-1][None].numpy()
@@ -44,10 +49,25 @@ def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
             moved.append(np.abs(np.exp(log_probs[0, :, 0]) - logits.softmax(dim=1).numpy()).sum(axis=1) / 2)
             words.append(listed.gather(1, logits.masked_fill(listed == END, -torch.inf).argmax(1, True)))
         _require(entry.file, np.mean(moved), _MAX_MOVED_MASS)
+    _check_team(runtime.session(bundle.path / TEAM), sessions, unchanging, state_dim)
 
     sentences = torch.cat([*words[1:], words[0]], dim=1)
     fit = graphs.fit(images.numpy(), sentences[:, :-1].tolist())
     _require("ranker", np.abs(fit - model.ranker(images, sentences).numpy()).max(), _MAX_DIFFERENCE)
+
+
+def _check_team(team: Session, singles: list[Session], unchanging: dict[str, Any], state_dim: int) -> None:
+    """Serving runs only the team's graph. Each of its beams must get what it gets in a graph of its own."""
+    rng, rows = np.random.default_rng(0), (len(singles), len(unchanging["shortlist"]), _BEAMS)
+    words = rng.integers(len(unchanging["penalty"]), size=rows)
+    states = rng.uniform(-1, 1, (*rows, state_dim)).astype(np.float32)
+    outputs = ["top_log_probs", "end_log_prob", "next_state"]
+    together = team.run(outputs, unchanging | {"word": words, "state": states})
+    for describer, beam in product(range(len(singles)), range(_BEAMS)):
+        own = np.s_[describer : describer + 1, :, beam : beam + 1]
+        alone = singles[describer].run(outputs, unchanging | {"word": words[own], "state": states[own]})
+        for of_team, of_one in zip(together, alone, strict=True):
+            _require(TEAM, np.abs(of_team[own] - of_one).max(), _MAX_DIFFERENCE)
 
 
 def _require(graph: str, difference: float | np.floating, allowed: float) -> None:

@@ -12,8 +12,6 @@ from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.networks.ranker import FLUENCY_HIDDEN_DIM, FLUENCY_WEIGHT, HINT_THRESHOLD
 from grouptalk_models.networks.reader import ROOT_FLOOR
 
-# Words that join the vocabulary's core on an image's shortlist.
-_PICKED_WORDS = 224
 _SWAP_FIRST_AXES = (1, 0, 2, 3)
 _LSTM_BIASES = ["lstm.bias_ih_l0", "lstm.bias_hh_l0"]
 
@@ -59,16 +57,17 @@ def _add_shortlist(g: Builder, model: CaptionModel, vocabulary: Vocabulary, imag
     scales = g.op("Mul", g.weights("ranker.word_vectors" + SCALE_SUFFIX), g.weights("ranker.hint_scales"))
     hints = g.op("Relu", g.op("Sub", g.op("Mul", likeness, scales), g.constant(HINT_THRESHOLD)))
 
-    count, picked = g.op("Shape", image, end=1), _picked_count(vocabulary)
+    count, others = g.op("Shape", image, end=1), g.input("others", [1], TensorProto.INT64)
     words = g.op("Expand", g.ints(*vocabulary.core), g.op("Concat", count, g.ints(1), axis=0))
-    if picked:
+    if outside_core := len(vocabulary) - len(vocabulary.core):
         costs = np.array(vocabulary.rarity)
         costs[vocabulary.core] = np.inf
-        _, picks = g.ops("TopK", 2, g.op("Sub", hints, g.constant(costs)), g.ints(picked))
+        others = g.op("Min", others, g.ints(outside_core))
+        _, picks = g.ops("TopK", 2, g.op("Sub", hints, g.constant(costs)), others)
         words = g.op("Concat", words, picks, axis=1)
         table = g.op("Transpose", g.op("Gather", g.by_word("embedding"), picks), perm=(0, 2, 1))
-        g.output("table", table, ["images", model.architecture.embed_dim, picked], TensorProto.INT8)
-    shape: Shape = ["images", 1, len(vocabulary.core) + picked]
+        g.output("table", table, ["images", model.architecture.embed_dim, "others"], TensorProto.INT8)
+    shape: Shape = ["images", 1, "listed"]
     hints, words = g.op("GatherElements", hints, words, axis=1), g.reshaped(words, 0, 1, -1)
     g.output("hints", g.reshaped(hints, 0, 1, -1), shape)
     g.output("scales", g.scales("embedding", words), shape)
@@ -117,8 +116,8 @@ def _add_next_words(
     g: Builder, model: CaptionModel, vocabulary: Vocabulary, query: str, describers: int
 ) -> None:
     """Each image has a shortlist of its own, so here the rows go by image, and then by describer."""
-    embed_dim, picked = model.architecture.embed_dim, _picked_count(vocabulary)
-    shape: Shape = ["images", 1, len(vocabulary.core) + picked]
+    embed_dim = model.architecture.embed_dim
+    shape: Shape = ["images", 1, "listed"]
     shortlist, count = (
         g.input("shortlist", shape, TensorProto.INT64),
         g.input("count", [1], TensorProto.INT64),
@@ -130,8 +129,8 @@ def _add_next_words(
     logits = g.integer_product(
         query, g.op("Gather", g.weights("embedding"), g.ints(*vocabulary.core), axis=1)
     )
-    if picked:
-        table = g.input("table", ["images", embed_dim, picked], TensorProto.INT8)
+    if len(vocabulary.core) < len(vocabulary):
+        table = g.input("table", ["images", embed_dim, "others"], TensorProto.INT8)
         logits = g.op("Concat", logits, g.integer_product(query, table), axis=2)
     logits = g.op("Mul", g.op("Mul", g.floats(logits), g.input("scales", shape)), unit)
     logits = g.op("Add", logits, g.input("biases", shape))
@@ -149,10 +148,6 @@ def _add_next_words(
     g.output("top_words", by_describer(top_words, count), [*rows, "count"], TensorProto.INT64)
     g.output("top_log_probs", by_describer(top_log_probs, count), [*rows, "count"])
     g.output("end_log_prob", by_describer(end_log_prob, g.ints(1)), [*rows, 1])
-
-
-def _picked_count(vocabulary: Vocabulary) -> int:
-    return min(_PICKED_WORDS, len(vocabulary) - len(vocabulary.core))
 
 
 def _of(describers: Sequence[int], name: str) -> list[str]:

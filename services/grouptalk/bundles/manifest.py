@@ -35,6 +35,7 @@ class SearchDefaults(_Part):
     max_words: int = Field(20, ge=1, le=MAX_WORDS)
     # Added to a sentence's log-probability for each word, since likelihood alone favours short sentences.
     length_bonus: float = Field(0.0, ge=0, le=2)
+    shortlist_others: int = Field(224, ge=1)  # words that join the vocabulary's core for an image
     avoid: list[str] = Field([], max_length=1000)  # pairs of words that no caption holds
 
     @model_validator(mode="after")

@@ -46,11 +46,13 @@ class Graphs:
             self._state_dim = 2 * bundle.manifest.architecture["hidden_dim"]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InvalidBundle(f"The bundle's graphs do not load: {error}") from error
+        self._others = bundle.manifest.search.shortlist_others
         self._reader_outputs = [output.name for output in self._reader.get_outputs()]
 
-    def read(self, features: Floats) -> Reading:
-        """features: (images, dim)."""
-        values = self._reader.run(self._reader_outputs, {"features": features.astype(np.float32)})
+    def read(self, features: Floats, *, others: int | None = None) -> Reading:
+        """features: (images, dim). `others` words join the core on a shortlist; None is the model's own."""
+        inputs = {"features": features.astype(np.float32), "others": np.array([others or self._others])}
+        values = self._reader.run(self._reader_outputs, inputs)
         outputs = dict(zip(self._reader_outputs, values, strict=True))
         return Reading(outputs.pop("image"), outputs.pop("photo")[:, 0], outputs)
 

@@ -75,10 +75,14 @@ class Panel:
 
     def candidates(self, look: Look, wording: Wording, *, seen_as: Floats | None = None) -> list[Candidate]:
         """Each describer's sentences, in its own order. With `seen_as`, they describe those features."""
-        if seen_as is None and wording.is_usual:
+        if seen_as is None and not wording.options.changes_search:
             found = look.drafts
         else:
-            reading = look.reading if seen_as is None else self.graphs.read(seen_as[None])
+            features = look.features if seen_as is None else seen_as
+            # A prefix can call for a word that nothing in the photo hints at: "A stainless".
+            reading = self.graphs.read(
+                features[None], others=len(self.vocabulary) if wording.opening else None
+            )
             (found,) = self.graphs.search(reading, wording.rules)
         written = [
             (text, describer)

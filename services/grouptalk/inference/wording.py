@@ -18,7 +18,6 @@ from grouptalk.text.words import PUNCTUATION, capitalise
 _BEAM_UNDER_A_LIMIT = 8
 _USUAL_WORD_CHARS = 6
 _COMMON_RARITY = 2.5  # in one caption of twelve
-_CHOICE_OPTIONS = {"diverse", "n", "describer", "min_confidence"}
 _WORD_PARTS = re.compile(r"[-'/.&]")
 
 
@@ -31,11 +30,6 @@ class Wording:
     options: CaptionOptions
     opening: str
     is_english: bool
-
-    @property
-    def is_usual(self) -> bool:
-        """Whether the search runs as it does without options."""
-        return not self.options.model_dump(exclude_defaults=True).keys() - _CHOICE_OPTIONS
 
     def write(self, numbers: Sequence[int]) -> str | None:
         """Return the sentence, or None if tidying it took it outside the caller's options."""
