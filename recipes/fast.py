@@ -24,6 +24,7 @@ _ARCHITECTURE = replace(
 _SEARCH = SEARCH.model_copy(update={"beam_size": 2})
 _MAP_PRIOR = 1.2
 _OTHER_VIEWS = 2
+_REPULSION = 2.1
 
 
 def fit_reader(reader: Reader, features: Tensor, targets: Tensor, prior: float = _MAP_PRIOR) -> Tensor:
@@ -65,7 +66,9 @@ def build(foundation: Foundation, run: Run, output: Path) -> None:
     # The describers learn how far to trust this reader, on stand-ins that are as vague as its vectors.
     kept = ridge(targets, guesses, prior=1.0)
     bridge = foundation.bridge.blurred(kept, guesses - targets @ kept)
-    trainer = train_team("fast", model, normalize(guesses, dim=1), bridge, foundation, run)
+    trainer = train_team(
+        "fast", model, normalize(guesses, dim=1), bridge, foundation, run, repulsion=_REPULSION
+    )
 
     # Left out above, where a photo's other views would give it away.
     views = [files, *(_other_view(files, work / "views", number) for number in range(_OTHER_VIEWS))]

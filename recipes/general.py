@@ -11,6 +11,8 @@ from recipes.publishing import publish
 from recipes.team import Run, train_team
 from recipes.text_tower import embed_texts
 
+_REPULSION = 3.0  # describers that see clearly agree more, and must be pushed further apart
+
 
 def build(foundation: Foundation, run: Run, output: Path) -> None:
     coco, bridge = foundation.coco, foundation.bridge
@@ -18,7 +20,7 @@ def build(foundation: Foundation, run: Run, output: Path) -> None:
     model = CaptionModel(ARCHITECTURE, len(foundation.vocabulary), 1)
     model.reader.load_state_dict(foundation.reader.state_dict())
     images = model.reader(features_of(coco.files + coco.uncaptioned, "siglip2", run.work))
-    trainer = train_team("general", model, images, bridge, foundation, run)
+    trainer = train_team("general", model, images, bridge, foundation, run, repulsion=_REPULSION)
 
     photo, non_photo = (
         embed_texts(prompts, run.work / "texts.npz", run.device).mean(dim=0)

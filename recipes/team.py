@@ -38,7 +38,6 @@ _TEAM = Plan(
     contest_rounds=10,
     contest_learning_rate=5e-4,
     sharpness=1.0,
-    repulsion=2.6,
     first_repulsion=0.0,
     generated_images=560,
     objectives=_OBJECTIVES,
@@ -58,7 +57,14 @@ class Run:
 
 
 def train_team(
-    name: str, model: CaptionModel, images: Tensor, bridge: Bridge, foundation: Foundation, run: Run
+    name: str,
+    model: CaptionModel,
+    images: Tensor,
+    bridge: Bridge,
+    foundation: Foundation,
+    run: Run,
+    *,
+    repulsion: float,
 ) -> Trainer:
     """`model` is new, with one describer. `images` are its reader's vectors of the foundation's photos."""
     vocabulary, coco = foundation.vocabulary, foundation.coco
@@ -86,7 +92,8 @@ def train_team(
     trainer = trainer_of(model, plan, photos, _PHOTO_SHARE)
     run_stage(trainer, base_phases(trainer, 1), "photos")
 
-    trainer = trainer_of(model.resized(len(vocabulary), voices.COUNT), _TEAM, photos, _PHOTO_SHARE_IN_TEAM)
+    plan = replace(_TEAM, repulsion=repulsion)
+    trainer = trainer_of(model.resized(len(vocabulary), voices.COUNT), plan, photos, _PHOTO_SHARE_IN_TEAM)
     trainer.habits = voices.habits(vocabulary)
     phases = [
         head_phase(trainer, _HEAD_STEPS),
