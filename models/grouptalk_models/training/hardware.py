@@ -1,6 +1,7 @@
 """Picks the device and the number format that torch trains with."""
 
 import ctypes
+from collections.abc import Mapping
 from contextlib import suppress
 
 import torch
@@ -24,12 +25,18 @@ def prepare_device(settings: Settings) -> torch.device:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bf16 where the hardware has it. A CPU that only emulates it is a hundred times slower."""
+    """bf16 where it is faster than fp32."""
     if device.type == "cuda":
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+        is_faster = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        is_native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=is_native)
+        is_faster = gains_from_bf16(torch.cpu.get_capabilities())
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_faster)
+
+
+def gains_from_bf16(cpu: Mapping[str, object]) -> bool:
+    """Intel's AVX-512 multiplies bf16 at 0.6 of its pace in fp32, and emulation is a hundred times slower."""
+    is_amd = cpu.get("sse4a")
+    return bool(cpu.get("avx512_bf16") and (is_amd or cpu.get("amx_bf16")))
 
 
 def _keep_freed_memory() -> None:
