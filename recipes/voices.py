@@ -18,12 +18,12 @@ def habits(vocabulary: Vocabulary) -> Habits:
             return torch.isin(words[:, among], torch.tensor(vocabulary.encode(wanted.split()))).any(dim=1)
 
         length = (words != END).sum(dim=1)
-        points = holds("there this", slice(1)) | holds("picture photo image", slice(2))
+        points = holds("there this", slice(1))
         has_verb = holds("is are", slice(1, None))
         counts = holds("a an two three", slice(1))
         plain = counts & ~points & ~has_verb
-        # As a habit, "a close up of" would be said of wide views too.
-        is_safe = ~holds("close close-up closeup", slice(2))
+        # As a habit, "a close up of" would be said of wide views too, and "an image of" is bad alt text.
+        is_safe = ~holds("close close-up closeup picture photo image", slice(4))
         return is_safe[:, None] & torch.stack(
             [
                 plain & (length <= 10),  # "A dog running on the beach."
