@@ -24,7 +24,7 @@ _ARCHITECTURE = replace(
 _SEARCH = SEARCH.model_copy(update={"beam_size": 2})
 _MAP_PRIOR = 1.2
 _OTHER_VIEWS = 2
-_REPULSION = 2.1
+_REPULSION = 2.4
 
 
 def fit_reader(reader: Reader, features: Tensor, targets: Tensor, prior: float = _MAP_PRIOR) -> Tensor:
