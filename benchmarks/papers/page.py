@@ -28,7 +28,7 @@ _INTRODUCTION = """# Results: the two papers on Flickr8k
 
 This page reproduces *Diverse Image Captioning via GroupTalk* (Wang et al. 2016) and the ranking objective of
 *Show, Discriminate, and Tell*. The shipped models' figures are in [models.md](models.md). This command writes
-the page, from Flickr8k's photos and caption files in one folder. It takes about an hour of CPU time, needs
+the page, from Flickr8k's photos and caption files in one folder. It takes one to two hours of CPU time, needs
 Java for METEOR, and goes on where it stopped:
 
 ```sh

@@ -96,9 +96,7 @@ def main() -> None:
     cores = Runtime(Settings()).threads
 
     results = [measure(model, arguments) for model in arguments.models]
-    print(
-        f"{cores} cores of {describe_cpu()}." + (f" Soak: {arguments.soak} requests." * bool(arguments.soak))
-    )
+    print(f"{describe_cpu()}. Cores: {cores}." + f" Soak: {arguments.soak} requests." * bool(arguments.soak))
     peer_ms = None
     if arguments.peer_photos:
         from benchmarks.speed.peer import measure_peer  # last, so that torch's threads disturb nothing
