@@ -17,7 +17,6 @@ from grouptalk.errors import NotFound, Unavailable
 from grouptalk.limits import Limits
 from grouptalk.runtime import cpu_quota
 from grouptalk.settings import Settings
-from grouptalk.store import Store
 from grouptalk_api import errors, health, page, retraining
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.captioning import huggingface, openai, routes
@@ -30,6 +29,7 @@ from grouptalk_api.origins import HostGuard
 from grouptalk_api.root_path import RootPath
 from grouptalk_api.settings import GatewaySettings
 from grouptalk_api.store_summary import StoreSummary
+from grouptalk_store import Store
 
 _DESCRIPTION = """Several different true captions for a photo.
 

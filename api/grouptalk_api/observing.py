@@ -13,9 +13,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from grouptalk.errors import GroupTalkError
-from grouptalk.logs import request_id
 from grouptalk_api.errors import CLIENT_LEFT, error_response
 from grouptalk_api.metrics import Metrics
+from grouptalk_store.logs import request_id
 
 _PLAIN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _PROBES = ("/healthz", "/readyz", "/metrics")

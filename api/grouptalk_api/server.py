@@ -2,11 +2,11 @@
 
 import uvicorn
 
-from grouptalk.logs import configure_logging
 from grouptalk_api.app import create_app
 from grouptalk_api.connections import MAX_HEADER_BYTES, WatchedConnection
 from grouptalk_api.origins import is_loopback
 from grouptalk_api.settings import GatewaySettings
+from grouptalk_store.logs import configure_logging
 
 DRAIN_SECONDS = 60
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, PositiveInt, SecretStr, field_validator
 from pydantic_settings import NoDecode
 
-from grouptalk.logs import LogSettings
+from grouptalk_store.logs import LogSettings
 
 
 def _split(value: Any) -> Any:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from grouptalk.errors import GroupTalkError
-from grouptalk.store import Store
-from grouptalk.store.records import every_item
 from grouptalk_api.threads import in_own_thread
+from grouptalk_store import Store
+from grouptalk_store.records import every_item
 
 Answer = TypeVar("Answer")
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from grouptalk.threads import Result, start_in_own_thread
+from grouptalk_store.threads import Result, start_in_own_thread
 
 
 def in_own_thread(call: Callable[[], Result]) -> asyncio.Future[Result]:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grouptalk.inference.search import Integers, Proposals, beam_search
-from grouptalk.text import END, UNKNOWN
+from grouptalk.families.lstm.search import Integers, Proposals, beam_search
+from grouptalk.families.lstm.vocabulary import END, UNKNOWN
 from grouptalk_models.training.generation import ROWS_AT_ONCE, TorchStepper, search
 from grouptalk_models.training.hardware import mixed_precision
 from grouptalk_models.training.trainer import Trainer

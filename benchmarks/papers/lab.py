@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from grouptalk.datasets import read_dataset
-from grouptalk.features import FeatureExtractor
+from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.settings import Settings
 from grouptalk.text import as_sentence
 from grouptalk.training import TrainingOptions

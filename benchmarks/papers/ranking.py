@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from benchmarks.papers.lab import Lab
 from grouptalk.bundles import Bundle, shipped_path
-from grouptalk.inference.panel import Panel
+from grouptalk.families.lstm.model import Panel
 from grouptalk.scoring import accuracy
 from grouptalk.scoring.meteor import meteor_scores
 from grouptalk_models.training.plan import Objectives

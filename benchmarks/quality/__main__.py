@@ -7,8 +7,8 @@ from pathlib import Path
 from benchmarks.quality import measures
 from grouptalk import Captioner
 from grouptalk.datasets import read_dataset
-from grouptalk.features import FeatureExtractor
-from grouptalk.inference.panel import Panel
+from grouptalk.encoders.features import FeatureExtractor
+from grouptalk.families.lstm.model import Panel
 from grouptalk.scoring import accuracy
 from grouptalk.settings import Settings
 

@@ -15,10 +15,10 @@ from benchmarks.quality.objects import unmentioned_objects
 from benchmarks.quality.unseen_non_photos import unseen_non_photos
 from grouptalk import Captioner, CaptionOptions
 from grouptalk.datasets import Example
-from grouptalk.evaluation import describe_all, score_model
-from grouptalk.inference.choice import choose, choose_distinct
-from grouptalk.inference.panel import Panel
-from grouptalk.inference.search import Floats
+from grouptalk.engine.choice import choose, choose_distinct
+from grouptalk.engine.evaluation import describe_all, score_model
+from grouptalk.families.lstm.model import Panel
+from grouptalk.families.lstm.search import Floats
 from grouptalk.scoring import cider_scores
 from grouptalk.scoring.cider import Cider
 

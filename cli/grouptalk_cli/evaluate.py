@@ -82,12 +82,12 @@ def _score_model(
     model: str | None, files: list[Path], references: list[tuple[str, ...]]
 ) -> tuple[list[str], dict[str, float]]:
     from grouptalk.bundles import Bundle
-    from grouptalk.catalog import ModelCatalog
-    from grouptalk.evaluation import Described, describe_all, score_model
-    from grouptalk.features import FeatureExtractor
-    from grouptalk.inference.panel import Panel
+    from grouptalk.encoders.features import FeatureExtractor
+    from grouptalk.engine.evaluation import Described, describe_all, score_model
+    from grouptalk.families.lstm.model import Panel
     from grouptalk.settings import Settings
     from grouptalk_cli.progress import ProgressBar
+    from grouptalk_store.catalog import ModelCatalog
 
     settings = Settings()
     bundle = Bundle.open(ModelCatalog(settings).resolve(model).path)

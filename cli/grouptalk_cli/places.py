@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from grouptalk.catalog import check_model_name
 from grouptalk_cli.client import Client, route
+from grouptalk_store.catalog import check_model_name
 
 Json = dict[str, Any]
 
@@ -17,7 +17,7 @@ def open_place(server: str | None) -> "DataFolder | RemoteServer":
 class DataFolder:
     def __init__(self) -> None:
         from grouptalk.settings import Settings
-        from grouptalk.store import Store
+        from grouptalk_store import Store
 
         self._store = Store(Settings())
 
@@ -43,13 +43,13 @@ class DataFolder:
         self._store.models.delete(name, version)
 
     def download(self, name: str, version: int, file: IO[bytes]) -> None:
-        from grouptalk.store.transfer import pack_bundle
+        from grouptalk_store.transfer import pack_bundle
 
         pack_bundle(self._store.models.bundle(name, version), file)
 
     def import_bundle(self, name: str, archive: Path, *, promote: bool) -> Json:
         from grouptalk.limits import Limits
-        from grouptalk.store.transfer import unpack_bundle
+        from grouptalk_store.transfer import unpack_bundle
 
         check_model_name(name)
         with self._store.home.scratch() as scratch:
@@ -58,7 +58,7 @@ class DataFolder:
 
 
 def _items(page_after: Callable[[str | None], Any]) -> Iterator[Json]:
-    from grouptalk.store.records import every_item
+    from grouptalk_store.records import every_item
 
     return (item.model_dump(mode="json") for item in every_item(page_after))
 

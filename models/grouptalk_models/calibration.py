@@ -7,8 +7,8 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from grouptalk.bundles.manifest import Calibration
-from grouptalk.inference.panel import Panel
-from grouptalk.inference.search import Floats
+from grouptalk.families.lstm.model import Panel
+from grouptalk.families.lstm.search import Floats
 from grouptalk.text import english
 
 _LOOK_ALIKE_SHARE, _MIN_LOOK_ALIKES = 0.1, 5

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.manifest import Calibration
-from grouptalk.evaluation import Described, describe_all, score_model
-from grouptalk.inference.panel import Panel
-from grouptalk.inference.search import Floats
+from grouptalk.engine.evaluation import Described, describe_all, score_model
+from grouptalk.families.lstm.model import Panel
+from grouptalk.families.lstm.search import Floats
 from grouptalk_models.calibration import calibrate
 from grouptalk_models.export.bundle import amend_manifest
 from grouptalk_models.habits import describe_habits

@@ -16,9 +16,9 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.manifest import TrainingEntry
 from grouptalk.datasets import Dataset, Example, check_trainable, hold_out
 from grouptalk.encoders import encoder_weights
-from grouptalk.evaluation import describe_all, score_model
-from grouptalk.features import FeatureExtractor
-from grouptalk.inference.panel import Panel
+from grouptalk.encoders.features import FeatureExtractor
+from grouptalk.engine.evaluation import describe_all, score_model
+from grouptalk.families.lstm.model import Panel
 from grouptalk.settings import Settings
 from grouptalk.text.languages import guess_language
 from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport

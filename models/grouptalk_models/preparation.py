@@ -10,9 +10,10 @@ from torch import Tensor
 
 from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.encoders import ENCODERS
-from grouptalk.inference.wording import Language
+from grouptalk.families.lstm.vocabulary import Vocabulary
+from grouptalk.families.lstm.wording import Language
 from grouptalk.options import MAX_WORDS
-from grouptalk.text import Vocabulary, split_words
+from grouptalk.text import split_words
 from grouptalk.training import EncoderName, TrainingOptions
 from grouptalk_models.export.bundle import Trained
 from grouptalk_models.networks.architecture import Architecture

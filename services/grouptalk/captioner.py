@@ -11,16 +11,16 @@ import numpy as np
 from PIL.Image import Image
 
 from grouptalk.bundles import Bundle
-from grouptalk.catalog import ModelCatalog
 from grouptalk.encoders import load_encoder
+from grouptalk.engine.choice import choose, choose_distinct
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
+from grouptalk.families.lstm.model import IMAGES_AT_ONCE, Candidate, Look, Panel
+from grouptalk.families.lstm.search import Floats
 from grouptalk.images import Photo, decode_image
-from grouptalk.inference.choice import choose, choose_distinct
-from grouptalk.inference.panel import IMAGES_AT_ONCE, Candidate, Look, Panel
-from grouptalk.inference.search import Floats
 from grouptalk.options import CaptionOptions
 from grouptalk.results import Caption, CaptionResult, ImageSize, ModelInfo, Notice
 from grouptalk.settings import Settings
+from grouptalk_store.catalog import ModelCatalog
 
 ImageSource = bytes | str | Path | Image
 Encoded = tuple[Photo, Floats]  # with the encoder's output for it

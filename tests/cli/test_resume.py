@@ -8,7 +8,7 @@ import pytest
 
 from grouptalk.bundles import shipped_path
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 from tests.support.albums import save_photo
 
 PHOTOS = 40

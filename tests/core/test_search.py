@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.errors import InvalidOptions
-from grouptalk.inference.search import Proposals, beam_search
-from grouptalk.inference.wording import Language
+from grouptalk.families.lstm.search import Proposals, beam_search
+from grouptalk.families.lstm.vocabulary import END, Vocabulary
+from grouptalk.families.lstm.wording import Language
 from grouptalk.options import CaptionOptions
-from grouptalk.text import END, Vocabulary
 
 
 def stepper(tables, rules):

@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grouptalk.errors import InvalidBundle
-from grouptalk.text import UNKNOWN, Vocabulary, as_sentence, english, is_splittable, join_words, split_words
+from grouptalk.families.lstm.vocabulary import UNKNOWN, Vocabulary
+from grouptalk.text import as_sentence, english, is_splittable, join_words, split_words
 from grouptalk.text.languages import guess_language
 
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from grouptalk.bundles import shipped_path
-from grouptalk.catalog import ModelCatalog
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
+from grouptalk_store.catalog import ModelCatalog
 from tests.support.server import running_server, wait_for
 from tests.support.wire import RawRequest, bearer, metric, refusal
 

@@ -6,7 +6,7 @@ import pytest
 
 from grouptalk.bundles import shipped_path
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 from tests.support.server import running_server, wait_for
 from tests.support.services import Postgres, Redis, frozen
 from tests.support.wire import data_url, metric, refusal

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from grouptalk.datasets import open_dataset, read_dataset
+from grouptalk.datasets.problems import LISTED_PER_CODE
 from grouptalk.errors import InvalidDataset
-from grouptalk.problems import LISTED_PER_CODE
 from tests.support.dataset_files import PICTURE, captions_of, picture, problems_of, write_files
 
 GOOD = {"good.jpg": PICTURE}

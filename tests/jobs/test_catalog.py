@@ -4,17 +4,17 @@ import sys
 import pytest
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
-from grouptalk.catalog import ModelCatalog
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
+from grouptalk_store.catalog import ModelCatalog
 from tests.support.services import frozen
 
 
 def test_a_shipped_model_needs_neither_a_database_nor_sqlalchemy():
     script = """
 import sys
-from grouptalk.catalog import ModelCatalog
+from grouptalk_store.catalog import ModelCatalog
 from grouptalk.settings import Settings
 print(ModelCatalog(Settings(database_url="unusable")).resolve("fast").name, "sqlalchemy" in sys.modules)
 """

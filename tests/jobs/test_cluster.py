@@ -12,9 +12,9 @@ from celery import Celery
 
 from grouptalk.bundles import shipped_path
 from grouptalk.settings import Settings
-from grouptalk.store import Store
-from grouptalk.store.broker import QUEUE, Broker
 from grouptalk.training import Stage
+from grouptalk_store import Store
+from grouptalk_store.broker import QUEUE, Broker
 from tests.support.retraining import (
     PATIENCE,
     caption_with,

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 from tests.support.dataset_files import tarred
 from tests.support.retraining import a_photo, is_gone, sidecar_files, submit, upload, zipped
 from tests.support.server import running_server, wait_for

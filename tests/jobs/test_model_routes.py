@@ -8,7 +8,7 @@ import pytest
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 from tests.support.retraining import caption_with, zipped
 
 FAST = Bundle.open(shipped_path("fast"))

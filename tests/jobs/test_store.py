@@ -16,15 +16,15 @@ from sqlalchemy import text
 from grouptalk.bundles import shipped_path
 from grouptalk.errors import Conflict, InvalidBundle, InvalidOptions, Unavailable
 from grouptalk.settings import Settings
-from grouptalk.store import Store
-from grouptalk.store.attempts import AttemptOver
-from grouptalk.store.parts import Part, assemble
-from grouptalk.store.records import Findings, JobMetrics, JobRequest, Reason
-from grouptalk.store.rows import new_id
-from grouptalk.store.settings import RetrainingSettings
-from grouptalk.store.tables import Table
-from grouptalk.store.upkeep import Upkeep
 from grouptalk.training import Progress
+from grouptalk_store import Store
+from grouptalk_store.attempts import AttemptOver
+from grouptalk_store.parts import Part, assemble
+from grouptalk_store.records import Findings, JobMetrics, JobRequest, Reason
+from grouptalk_store.rows import new_id
+from grouptalk_store.settings import RetrainingSettings
+from grouptalk_store.tables import Table
+from grouptalk_store.upkeep import Upkeep
 
 METRICS = JobMetrics(training_images=1, held_out_images=1, new_words=[], before=None, after={})
 BUNDLE = shipped_path("fast")
@@ -71,7 +71,7 @@ def test_processes_that_start_together_all_get_a_migrated_database(store):
     script = """
 import alembic.command, sys
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 store = Store(Settings())
 print(flush=True)
 sys.stdin.read()

@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from grouptalk.bundles.manifest import SearchDefaults
-from grouptalk.inference.wording import Language
+from grouptalk.families.lstm.vocabulary import Vocabulary
+from grouptalk.families.lstm.wording import Language
 from grouptalk.scoring.ngrams import ngrams
-from grouptalk.text import Vocabulary, split_words
+from grouptalk.text import split_words
 from grouptalk_models.habits import describe_habits
 from grouptalk_models.networks.architecture import Architecture
 from grouptalk_models.networks.classifier import SentenceClassifier

@@ -17,10 +17,11 @@ from grouptalk.bundles import Bundle, shipped_path
 from grouptalk.datasets import read_dataset
 from grouptalk.encoders import encoder_weights, load_encoder
 from grouptalk.errors import ExportMismatch, InvalidBundle, InvalidOptions
+from grouptalk.families.lstm.vocabulary import END, Vocabulary
+from grouptalk.families.lstm.wording import Language
 from grouptalk.images import decode_image
-from grouptalk.inference.wording import Language
 from grouptalk.settings import Settings
-from grouptalk.text import END, Vocabulary, as_sentence
+from grouptalk.text import as_sentence
 from grouptalk.training import TrainingOptions
 from grouptalk_models.export.builder import Builder
 from grouptalk_models.export.bundle import read_bundle

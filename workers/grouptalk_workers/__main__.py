@@ -5,9 +5,9 @@ import os
 import signal
 import sys
 
-from grouptalk.children import when_parent_is_gone
 from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.settings import Settings
+from grouptalk_store.children import when_parent_is_gone
 from grouptalk_workers import run_worker
 from grouptalk_workers.embedded import CANNOT_WORK
 

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from grouptalk.children import start_module
 from grouptalk.settings import Settings
+from grouptalk_store.children import start_module
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import socket
 import sys
 
 from grouptalk.settings import Settings
-from grouptalk.store import Store
+from grouptalk_store import Store
 
 if __name__ == "__main__" and not Store(Settings()).attempts.has_worker(f"{socket.gethostname()}-"):
     sys.exit("No worker on this host holds a lease.")

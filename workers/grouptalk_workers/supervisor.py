@@ -8,14 +8,14 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from grouptalk.catalog import ModelCatalog
-from grouptalk.children import Child, ChildCrashed
 from grouptalk.errors import GroupTalkError, Unavailable
-from grouptalk.store import Store
-from grouptalk.store.attempts import Attempt, AttemptOver
-from grouptalk.store.home import explained_disk_errors, remove_tree
-from grouptalk.store.records import Reason
 from grouptalk.training import Progress
+from grouptalk_store import Store
+from grouptalk_store.attempts import Attempt, AttemptOver
+from grouptalk_store.catalog import ModelCatalog
+from grouptalk_store.children import Child, ChildCrashed
+from grouptalk_store.home import explained_disk_errors, remove_tree
+from grouptalk_store.records import Reason
 from grouptalk_workers import training
 
 log = logging.getLogger(__name__)

@@ -11,16 +11,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from grouptalk.bundles import Bundle
-from grouptalk.children import Send, serve_parent
+from grouptalk.datasets.problems import storable
 from grouptalk.errors import GroupTalkError, MissingExtra
-from grouptalk.problems import storable
 from grouptalk.settings import Settings
-from grouptalk.store.attempts import Attempt
-from grouptalk.store.home import is_out_of_space, out_of_space
-from grouptalk.store.jobs import NEEDS_TORCH
-from grouptalk.store.parts import assemble
-from grouptalk.store.records import IllustratedSample, JobMetrics
 from grouptalk.training import Progress, Sample
+from grouptalk_store.attempts import Attempt
+from grouptalk_store.children import Send, serve_parent
+from grouptalk_store.home import is_out_of_space, out_of_space
+from grouptalk_store.jobs import NEEDS_TORCH
+from grouptalk_store.parts import assemble
+from grouptalk_store.records import IllustratedSample, JobMetrics
 
 BUNDLE = "bundle"
 

@@ -12,14 +12,14 @@ from celery import Celery
 from celery.worker import state as celery_state
 
 from grouptalk.errors import GroupTalkError, MissingExtra, Unavailable
-from grouptalk.logs import LogSettings, configure_logging
 from grouptalk.settings import Settings
-from grouptalk.store import Store
-from grouptalk.store.broker import TASK, Broker
-from grouptalk.store.home import explained_disk_errors
-from grouptalk.store.jobs import NEEDS_TORCH, has_torch
-from grouptalk.store.rows import new_id
-from grouptalk.store.upkeep import Upkeep
+from grouptalk_store import Store
+from grouptalk_store.broker import TASK, Broker
+from grouptalk_store.home import explained_disk_errors
+from grouptalk_store.jobs import NEEDS_TORCH, has_torch
+from grouptalk_store.logs import LogSettings, configure_logging
+from grouptalk_store.rows import new_id
+from grouptalk_store.upkeep import Upkeep
 from grouptalk_workers.supervisor import Supervisor
 
 log = logging.getLogger(__name__)

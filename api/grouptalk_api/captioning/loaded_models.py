@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle
-from grouptalk.catalog import ModelCatalog, ResolvedModel
 from grouptalk.errors import GroupTalkError, NotFound, Unavailable
 from grouptalk.images import IMAGE_SIZE
 from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk_api.threads import in_own_thread
+from grouptalk_store.catalog import ModelCatalog, ResolvedModel
 
 if TYPE_CHECKING:
     from grouptalk.captioner import Captioner

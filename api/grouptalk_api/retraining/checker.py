@@ -3,11 +3,11 @@
 import threading
 from contextlib import suppress
 
-from grouptalk.children import Child, ChildCrashed
 from grouptalk.errors import GroupTalkError, Unavailable
-from grouptalk.store import Store, check_dataset
-from grouptalk.store.datasets import Check
-from grouptalk.store.records import Findings, Reason
+from grouptalk_store import Store, check_dataset
+from grouptalk_store.children import Child, ChildCrashed
+from grouptalk_store.datasets import Check
+from grouptalk_store.records import Findings, Reason
 
 
 class Checker:

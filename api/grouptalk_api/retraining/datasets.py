@@ -11,15 +11,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import Limits
-from grouptalk.store.parts import Part
-from grouptalk.store.records import DatasetInfo, Page
-from grouptalk.store.rows import new_id
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, parse_json_object, validate
 from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, Upload, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
 from grouptalk_api.retraining.unpacking import copy_folder, unpack_files
 from grouptalk_api.threads import in_own_thread
+from grouptalk_store.parts import Part
+from grouptalk_store.records import DatasetInfo, Page
+from grouptalk_store.rows import new_id
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"], dependencies=[Depends(require_admin)])
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from grouptalk.store import Store
-from grouptalk.store.records import JobEvent
+from grouptalk_store import Store
+from grouptalk_store.records import JobEvent
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -11,15 +11,15 @@ from typing import Annotated, ParamSpec, TypeVar
 
 from fastapi import Depends, FastAPI, Query, Request
 
-from grouptalk.catalog import ModelCatalog
 from grouptalk.errors import Unavailable
-from grouptalk.store import Store
-from grouptalk.store.broker import Broker
-from grouptalk.store.database import unreachable
-from grouptalk.store.home import explained_disk_errors
-from grouptalk.store.upkeep import Upkeep
 from grouptalk_api.retraining.checker import Checker
 from grouptalk_api.threads import in_own_thread
+from grouptalk_store import Store
+from grouptalk_store.broker import Broker
+from grouptalk_store.catalog import ModelCatalog
+from grouptalk_store.database import unreachable
+from grouptalk_store.home import explained_disk_errors
+from grouptalk_store.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 

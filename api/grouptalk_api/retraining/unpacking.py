@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from grouptalk.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog, quoted
 from grouptalk_api.retraining.receiving import ReceivedFile
 
 _LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}

@@ -8,17 +8,17 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from grouptalk.bundles import Bundle
-from grouptalk.catalog import ModelCatalog
 from grouptalk.errors import Conflict, MissingExtra
 from grouptalk.settings import Settings
-from grouptalk.store import Store
-from grouptalk.store.home import remove_tree
-from grouptalk.store.jobs import NEEDS_TORCH, has_torch
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.files import digest
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.terminal import tell
 from grouptalk_cli.training.request import TrainingRequest
+from grouptalk_store import Store
+from grouptalk_store.catalog import ModelCatalog
+from grouptalk_store.home import remove_tree
+from grouptalk_store.jobs import NEEDS_TORCH, has_torch
 
 
 def train_here(request: TrainingRequest) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from grouptalk.datasets.files import FileIndex
+from grouptalk.datasets.problems import ProblemLog
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
-from grouptalk.problems import ProblemLog
 from grouptalk_cli.client import Client, route
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.progress import ProgressBar

@@ -32,7 +32,7 @@ from grouptalk.bundles.manifest import (
 )
 from grouptalk.encoders import ENCODERS
 from grouptalk.errors import InvalidBundle
-from grouptalk.text import Vocabulary
+from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.training import EncoderName
 from grouptalk_models.export.builder import Builder
 from grouptalk_models.export.check import check_export

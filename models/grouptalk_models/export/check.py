@@ -10,10 +10,10 @@ from torch import Tensor
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.bundle import TEAM
 from grouptalk.errors import ExportMismatch
-from grouptalk.inference.graphs import Graphs
+from grouptalk.families.lstm.graphs import Graphs
+from grouptalk.families.lstm.vocabulary import END
 from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
-from grouptalk.text import END
 from grouptalk_models.networks.model import CaptionModel
 
 _STEPS, _BEAMS = 8, 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
-from grouptalk.text import END, Vocabulary
+from grouptalk.families.lstm.vocabulary import END, Vocabulary
 from grouptalk_models.export.builder import UNIT, Builder, Shape
 from grouptalk_models.export.weights import SCALE_SUFFIX
 from grouptalk_models.networks.model import CaptionModel

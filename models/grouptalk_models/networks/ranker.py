@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, normalize
 
-from grouptalk.text import END
+from grouptalk.families.lstm.vocabulary import END
 
 FLUENCY_EMBED_DIM, FLUENCY_HIDDEN_DIM = 32, 96
 # What a sentence loses when its words are out of order.

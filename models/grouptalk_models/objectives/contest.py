@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from grouptalk.inference.rules import Rules
+from grouptalk.families.lstm.rules import Rules
 from grouptalk.scoring.cider import Cider, Profile
 from grouptalk_models.training.corpus import Corpus, Habits, pad
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grouptalk.inference.rules import Rules
-from grouptalk.inference.search import Integers, Proposals, Sentence, beam_search
-from grouptalk.text import END
+from grouptalk.families.lstm.rules import Rules
+from grouptalk.families.lstm.search import Integers, Proposals, Sentence, beam_search
+from grouptalk.families.lstm.vocabulary import END
 from grouptalk_models.networks.describer import Describer
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.training.corpus import pad

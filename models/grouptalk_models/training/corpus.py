@@ -7,10 +7,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from grouptalk.inference.agreement import Agreement
+from grouptalk.families.lstm.agreement import Agreement
+from grouptalk.families.lstm.vocabulary import END, Vocabulary
+from grouptalk.families.lstm.vocabulary import pad as pad_array
 from grouptalk.options import MAX_WORDS
-from grouptalk.text import END, Vocabulary, split_words
-from grouptalk.text.vocabulary import pad as pad_array
+from grouptalk.text import split_words
 
 # Batches are cut from this many batches' worth of captions sorted by length, which saves most padding.
 _BUCKET_BATCHES = 6

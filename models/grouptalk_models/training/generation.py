@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from grouptalk.inference.rules import Rules
-from grouptalk.inference.search import SPARE_PROPOSALS, Integers, Proposals, Sentence, beam_search
-from grouptalk.text import END, UNKNOWN
+from grouptalk.families.lstm.rules import Rules
+from grouptalk.families.lstm.search import SPARE_PROPOSALS, Integers, Proposals, Sentence, beam_search
+from grouptalk.families.lstm.vocabulary import END, UNKNOWN
 from grouptalk_models.networks.describer import Describer
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.training.hardware import mixed_precision

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from grouptalk.families.lstm.vocabulary import END
 from grouptalk.scoring import variety
-from grouptalk.text import END
 from grouptalk_models.networks.classifier import SentenceClassifier
 from grouptalk_models.networks.describer import Describer
 from grouptalk_models.objectives.contest import ENTRIES, Contest, Judge

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import torch
 from torch.nn.functional import pad
 
-from grouptalk.text import END, UNKNOWN
+from grouptalk.families.lstm.vocabulary import END, UNKNOWN
 from grouptalk_models.networks.model import CaptionModel
 from grouptalk_models.training.corpus import Corpus
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from grouptalk.text import END
+from grouptalk.families.lstm.vocabulary import END
 from grouptalk_models.networks.ranker import Ranker
 from grouptalk_models.training.corpus import Corpus, presence
 from grouptalk_models.training.phases import Phase

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
-from grouptalk.inference.rules import Rules
-from grouptalk.text import END
+from grouptalk.families.lstm.rules import Rules
+from grouptalk.families.lstm.vocabulary import END
 from grouptalk_models.networks.classifier import SentenceClassifier
 from grouptalk_models.networks.describer import Describer
 from grouptalk_models.networks.model import CaptionModel

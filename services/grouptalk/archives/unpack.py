@@ -9,8 +9,8 @@ from pathlib import Path
 from grouptalk.archives.entries import CHUNK_BYTES, Entry, check_entry_count, check_unpacked_size, reading
 from grouptalk.archives.tar_reader import tar_entries
 from grouptalk.archives.zip_reader import zip_entries
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog, quoted
 
 _MAX_DEPTH = 32
 _FAULTS_OF_THE_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ)

@@ -2,8 +2,8 @@
 
 from grouptalk.datasets.dataset import Dataset, Example, Split
 from grouptalk.datasets.holdout import check_trainable, hold_out
+from grouptalk.datasets.problems import Problem
 from grouptalk.datasets.read import open_dataset, read_dataset
-from grouptalk.problems import Problem
 
 __all__ = [
     "Dataset",

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from grouptalk.datasets.dataset import Example, Split
 from grouptalk.datasets.files import FileIndex
+from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
 from grouptalk.datasets.splits import split_named, split_of_caption_file, split_of_folder
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
-from grouptalk.problems import quoted
 from grouptalk.text import is_splittable
 
 # Terminal colours, control characters, and Excel's way of writing a line break.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from grouptalk.datasets.files import is_url
+from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
 from grouptalk.datasets.splits import split_named
 from grouptalk.errors import InvalidDataset
-from grouptalk.problems import quoted
 
 # Names are compared in lower case, without spaces and punctuation.
 _IMAGE = re.compile(r"(?:image|img|photo|picture|pic|file)(?:file)?(?:name|path|id|url|src)?s?|path|url")

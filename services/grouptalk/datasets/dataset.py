@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from grouptalk.problems import Problem
+from grouptalk.datasets.problems import Problem
 
 Split = Literal["train", "dev", "test"]
 

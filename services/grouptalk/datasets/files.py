@@ -14,11 +14,11 @@ from urllib.parse import unquote
 
 from grouptalk.archives import check_entry_count, is_absolute
 from grouptalk.datasets.dataset import Split
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.splits import split_of_folder
 from grouptalk.errors import InvalidDataset
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog, quoted
 
 _CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|ftp|s3|gs|file)://|data:image/|www\.\S+/", re.IGNORECASE)

@@ -10,9 +10,9 @@ from typing import Any
 from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, no_caption_key
 from grouptalk.datasets.files import suffix_of
 from grouptalk.datasets.json_stream import Item, stream_items, too_deep
+from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
-from grouptalk.problems import quoted
 
 _PIECE_CHARS = 64 * 1024
 _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")

@@ -9,13 +9,13 @@ from grouptalk.datasets.collect import Collector
 from grouptalk.datasets.columns import UnclearColumns
 from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
 from grouptalk.datasets.json_files import read_json, read_json_sidecar
+from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.rows import CaptionFile, Row
 from grouptalk.datasets.splits import split_of_caption_file
 from grouptalk.datasets.tables import read_table
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog
 
 _SIDECARS = (".txt", ".caption", ".captions", ".cap")
 _TABLES = (".csv", ".tsv", ".tab", ".psv", ".token", *_SIDECARS)

@@ -16,10 +16,10 @@ from grouptalk.datasets.copies import THUMBNAIL_SIZE, find_copies
 from grouptalk.datasets.dataset import Dataset
 from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
 from grouptalk.datasets.layouts import LayoutReader
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import GroupTalkError, InvalidDataset
 from grouptalk.images.decode import Photo, decode_square
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog, quoted
 from grouptalk.runtime import cpu_quota
 from grouptalk.settings import Settings
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grouptalk.datasets.files import FileIndex, has_image_suffix, is_url
+from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.textfile import TextFile
 from grouptalk.limits import Limits
-from grouptalk.problems import ProblemLog
 
 CAPTION_NUMBER = re.compile(r"#\d+$")  # Flickr8k's `name.jpg#0`
 

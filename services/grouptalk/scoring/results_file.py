@@ -10,8 +10,8 @@ from typing import Any
 
 from grouptalk.datasets import Example
 from grouptalk.datasets.collect import tidy_caption
+from grouptalk.datasets.problems import quoted
 from grouptalk.errors import InvalidInput
-from grouptalk.problems import quoted
 
 _IMAGE_KEYS = ("image_id", "file_name", "path", "file", "image")
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")

@@ -20,7 +20,7 @@ def _wait_at_gate(stage: str) -> None:
 
 
 def _install() -> None:
-    from grouptalk import children
+    from grouptalk_store import children
 
     serve_parent = children.serve_parent
 

@@ -1,0 +1,1 @@
+"""Kinds of model. Only pictures and text cross the boundary of one."""

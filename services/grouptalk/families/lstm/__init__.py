@@ -1,0 +1,1 @@
+"""The model of the papers: word LSTMs on one pooled vector."""

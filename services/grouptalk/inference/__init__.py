@@ -1,1 +1,0 @@
-"""From an encoder's features to chosen, scored sentences."""

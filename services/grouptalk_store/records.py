@@ -1,0 +1,157 @@
+"""What the store hands out, and the API's bodies. Nothing here needs a database."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from grouptalk.datasets.problems import Problem, storable
+from grouptalk.errors import GroupTalkError
+from grouptalk.results import ModelInfo
+from grouptalk.training import EncoderName, Sample, Stage, TrainingOptions
+
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ACTIVE = ("queued", "running")
+
+Item = TypeVar("Item")
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
+
+
+class Page(_Record, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Pass it as `cursor` for the next page; null on the last.")
+
+
+def every_item(page_after: Callable[[str | None], Page[Item]]) -> Iterator[Item]:
+    page = page_after(None)
+    yield from page.items
+    while page.next:
+        page = page_after(page.next)
+        yield from page.items
+
+
+class Reason(_Record):
+    code: str
+    message: str
+
+    @classmethod
+    def of(cls, error: GroupTalkError) -> Self:
+        return cls(code=error.code, message=storable(error.message))
+
+
+class Findings(_Record):
+    layout: str | None = Field(None, description="The form in which the captions were found.")
+    images: int = Field(0, description="Usable pictures.")
+    captions: int = 0
+    problems: list[Problem] = Field([], description="The first of them, when there are many.")
+    problem_count: int = 0
+    error: Reason | None = Field(None, description="Why the dataset is `invalid`.")
+    cannot_train: Reason | None = Field(
+        None, description="Why a job on it would be refused, such as its size."
+    )
+
+
+class _DatasetHeading(_Record):
+    id: str
+    status: Literal["checking", "ready", "invalid"]
+    caption_column: str | None
+    created_at: datetime
+
+
+class DatasetInfo(Findings, _DatasetHeading):  # the last base's fields come first
+    """While it is `checking`, the counts and problems are those of the check before."""
+
+
+class JobRequest(TrainingOptions):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"dataset": "3f2a9c0d41b7e865", "name": "birds"}]}
+    )
+
+    dataset: str = Field(max_length=200, description="The id that POST /datasets gave.")
+    name: str = Field(max_length=200, description="The model to make, or to make the next version of.")
+    base_model: str | None = Field(
+        None,
+        min_length=1,
+        max_length=200,
+        description="`name` or `name:3`. Left out, the server's default model; null trains from scratch.",
+    )
+    promote: bool = Field(False, description="Make the new version live. A name's first always is.")
+
+
+class JobMetrics(_Record):
+    """Scores on the held-out pictures: times 100, except `mbleu_*` and `div_*`, which run from 0 to 1."""
+
+    training_images: int
+    held_out_images: int
+    new_words: list[str]
+    before: dict[str, float] | None = Field(description="The base model's; null when trained from scratch.")
+    after: dict[str, float]
+
+
+class JobState(_Record):
+    id: str
+    status: JobStatus
+    stage: Stage | None
+    progress: float = Field(description="From 0 to 1; it never goes back.")
+    seconds_left: float | None
+    waiting: Reason | None = Field(None, description="Why a `queued` job has not started.")
+    model: ModelInfo | None = Field(None, description="The version that a `succeeded` job made.")
+    metrics: JobMetrics | None = None
+    error: Reason | None = Field(None, description="Why the job `failed`.")
+
+
+class Job(JobState):
+    name: str
+    dataset: str
+    base_model: str | None = Field(examples=["general:1"])
+    options: TrainingOptions
+    promote: bool
+    attempts: int = Field(description="How many times a worker has taken it up.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobEvent(JobState):
+    """The job at one moment."""
+
+    points: dict[str, float] = Field(
+        description="New points on the curves: `loss`, `mbleu_4`, `classifier_accuracy`."
+    )
+
+
+class IllustratedSample(Sample):
+    thumbnail: str  # a JPEG in base64, so that the report outlives the dataset
+
+
+class Describer(_Record):
+    describer: int
+    description: str = Field(description="Its measured habits, in a sentence.")
+
+
+class BundleSummary(_Record):
+    digest: str
+    encoder: EncoderName
+    language: str
+    describers: list[Describer]
+    scores: dict[str, float] = Field(description="On pictures held out from its training.")
+
+
+class ModelVersion(BundleSummary):
+    name: str
+    version: int
+    live: bool
+    job: str | None = Field(description="The job that made it, if one did.")
+    created_at: datetime | None = Field(description="Null for a shipped model.")
+
+
+class Model(_Record):
+    name: str
+    live: int = Field(description="The version that `model=name` uses.")
+    shipped: bool
+    default: bool = Field(description="Whether a request that names no model gets this one.")
+    versions: list[ModelVersion] = Field(description="Oldest first.")

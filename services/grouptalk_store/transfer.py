@@ -1,0 +1,46 @@
+"""A bundle as one archive, to move a model between data folders."""
+
+import zipfile
+from pathlib import Path
+from typing import IO
+
+from grouptalk.archives import unpack_archive
+from grouptalk.bundles import Bundle
+from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.errors import InvalidBundle, UnsupportedFormat
+from grouptalk.limits import Limits
+from grouptalk.settings import Settings
+from grouptalk_store import check_bundle
+from grouptalk_store.children import Child, ChildCrashed
+
+_SECONDS_TO_LOAD = 900  # it may have to download its encoder
+
+
+def pack_bundle(bundle: Bundle, file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+        for name in sorted({MANIFEST, *bundle.manifest.files}):
+            archive.write(bundle.path / name, name)
+
+
+def unpack_bundle(archive: Path, target: Path, settings: Settings, limits: Limits) -> Path:
+    """The bundle's folder below `target`, once another process has verified it and captioned with it."""
+    try:
+        skipped = unpack_archive(archive, target, limits=limits).listed
+    except UnsupportedFormat as error:  # whose message asks for images and captions
+        raise UnsupportedFormat(
+            "This is no zip or tar of a bundle. Send a downloaded model as it is."
+        ) from error
+    if skipped:
+        raise InvalidBundle(
+            f"A bundle holds only plain files, each once. {skipped[0].file}: {skipped[0].message}"
+        )
+    # A bundle that was unpacked and packed again has often gained an enclosing folder.
+    manifests = [*target.glob(MANIFEST), *target.glob(f"*/{MANIFEST}")]
+    folder = manifests[0].parent if len(manifests) == 1 else target
+    try:
+        with Child(check_bundle.__name__, check_bundle.Order(bundle=folder), settings) as trial:
+            if trial.receive(_SECONDS_TO_LOAD) is None:
+                raise InvalidBundle(f"The bundle wrote no caption in {_SECONDS_TO_LOAD} s. Export it again.")
+    except ChildCrashed as crash:
+        raise InvalidBundle(f"The process that tried the bundle {crash}. Export it again.") from crash
+    return folder
