@@ -13,10 +13,10 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from grouptalk.encoders import ENCODERS, encoder_weights
-from grouptalk.encoders.compiled import GRAPH_FILE
 from grouptalk.encoders.graphs import resnet
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
 from grouptalk.encoders.graphs.resnet_int8 import CALIBRATION
+from grouptalk.graphs import Array, Value, Weights
 from grouptalk.images import decode_image
 from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
@@ -27,22 +27,21 @@ CLIPPED_SHARE = 0.01  # of photos, in which a channel may reach past its range
 
 def measure(photos: list[Path], settings: Settings) -> dict[str, Array]:
     """For each tensor, (3, channels): lowest, highest, mean."""
-    summaries: dict[str, Value] = {}
+    names: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
-        with Graph(ENCODERS["resnet50"], "fp32", Path(folder)) as graph:
+        graph = EncoderGraph(ENCODERS["resnet50"], "fp32", Path(folder))
 
-            def watch(name: str, x: Value) -> Value:
-                rows = [graph.op(f"Reduce{kind}", x, [2, 3], keepdims=0) for kind in ("Min", "Max", "Mean")]
-                summaries[name] = graph.op("Concat", *rows, axis=0)
-                return x
+        def watch(name: str, x: Value) -> Value:
+            rows = [graph.op(f"Reduce{kind}", x, [2, 3], keepdims=0) for kind in ("Min", "Max", "Mean")]
+            graph.output(name, graph.op("Concat", *rows, axis=0), None)
+            names.append(name)
+            return x
 
-            features = resnet.build(graph, Weights(encoder_weights("resnet50", settings)), watch)
-            graph.finish(features, also=summaries.values())
-        session = Runtime(settings).session(Path(folder) / GRAPH_FILE)
-        wanted = list(summaries.values())
-        by_photo = [session.run(wanted, {"pixels": decode_image(photo).pixels[None]}) for photo in photos]
+        graph.finish(resnet.build(graph, Weights(encoder_weights("resnet50", settings)), watch))
+        session = Runtime(settings).session(graph.path)
+        by_photo = [session.run(names, {"pixels": decode_image(photo).pixels[None]}) for photo in photos]
     ranges = {}
-    for name, rows in zip(summaries, zip(*by_photo, strict=True), strict=True):
+    for name, rows in zip(names, zip(*by_photo, strict=True), strict=True):
         lows, highs, means = np.stack(rows, axis=1)
         low, high = np.quantile(lows, CLIPPED_SHARE, axis=0), np.quantile(highs, 1 - CLIPPED_SHARE, axis=0)
         ranges[name] = np.stack([low, high, means.mean(0)]).astype(np.float16)

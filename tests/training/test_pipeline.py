@@ -23,11 +23,10 @@ from grouptalk.images import decode_image
 from grouptalk.settings import Settings
 from grouptalk.text import as_sentence
 from grouptalk.training import TrainingOptions
-from grouptalk_models.export.builder import Builder
+from grouptalk_models.export.builder import LstmGraph
 from grouptalk_models.export.bundle import read_bundle
 from grouptalk_models.export.check import check_export
 from grouptalk_models.export.graphs import describer_graph
-from grouptalk_models.export.weights import locate_tensors
 from grouptalk_models.pipeline import train_model
 from grouptalk_models.training.cnn import Cnn
 from grouptalk_models.training.generation import generate
@@ -148,10 +147,9 @@ def test_a_graph_that_differs_from_torch_is_refused(bundle, tmp_path):
     model, features = read_bundle(bundle).model.eval(), features_of([draw("red", "circle", 0)])
     check_export(model, bundle, features)
     swapped = Bundle.open(shutil.copytree(bundle.path, tmp_path / "swapped"))
-    graph = Builder(locate_tensors(swapped.path / "weights.safetensors"))
+    graph = LstmGraph(swapped.path / "team.onnx")
     backwards = range(len(model.voices))[::-1]
-    team = describer_graph(graph, model, read_bundle(bundle).vocabulary, backwards)
-    (swapped.path / "team.onnx").write_bytes(team)
+    describer_graph(graph, model, read_bundle(bundle).vocabulary, backwards)
     with pytest.raises(ExportMismatch, match=r"team\.onnx"):
         check_export(model, swapped, features)
     model.voices = model.voices[::-1]

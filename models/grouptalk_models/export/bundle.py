@@ -34,10 +34,10 @@ from grouptalk.encoders import ENCODERS
 from grouptalk.errors import InvalidBundle
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.training import EncoderName
-from grouptalk_models.export.builder import Builder
+from grouptalk_models.export.builder import LstmGraph
 from grouptalk_models.export.check import check_export
 from grouptalk_models.export.graphs import describer_graph, ranker_graph, reader_graph
-from grouptalk_models.export.weights import load_weights, locate_tensors, quantise, save_tensors, save_weights
+from grouptalk_models.export.weights import load_weights, quantise, save_tensors, save_weights
 from grouptalk_models.networks.architecture import Architecture
 from grouptalk_models.networks.model import CaptionModel
 
@@ -66,15 +66,14 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
     if trained.encoder_weights:
         save_tensors(trained.encoder_weights, folder / ENCODER_WEIGHTS)
 
-    stored = locate_tensors(folder / WEIGHTS)
-    (folder / READER).write_bytes(reader_graph(Builder(stored), model, vocabulary))
-    (folder / RANKER).write_bytes(ranker_graph(Builder(stored), model))
+    reader_graph(LstmGraph(folder / READER), model, vocabulary)
+    ranker_graph(LstmGraph(folder / RANKER), model)
     describers = [
         DescriberEntry(file=f"describer-{k}.onnx", description="") for k in range(len(model.voices))
     ]
     for index, entry in enumerate(describers):
-        (folder / entry.file).write_bytes(describer_graph(Builder(stored), model, vocabulary, [index]))
-    (folder / TEAM).write_bytes(describer_graph(Builder(stored), model, vocabulary, range(len(describers))))
+        describer_graph(LstmGraph(folder / entry.file), model, vocabulary, [index])
+    describer_graph(LstmGraph(folder / TEAM), model, vocabulary, range(len(describers)))
     for file in folder.iterdir():
         file.chmod(0o644)  # safetensors writes private files, and a gateway may run as another user
 

@@ -1,9 +1,6 @@
 """A bundle's weights: stored once, in the form that its ONNX graphs multiply by."""
 
-import json
-import struct
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -14,13 +11,6 @@ from grouptalk_models.networks.model import CaptionModel
 SCALE_SUFFIX = ".scale"
 # Seven bits, because without VNNI ONNX Runtime adds pairs of u8 x s8 products in 16 bits, and they saturate.
 _LARGEST_INTEGER = 63
-
-
-class Stored(NamedTuple):
-    dtype: str  # as safetensors names it
-    shape: list[int]
-    offset: int
-    length: int
 
 
 def save_weights(model: CaptionModel, path: Path) -> None:
@@ -52,16 +42,3 @@ def quantise(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
     save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path)
-
-
-def locate_tensors(path: Path) -> dict[str, Stored]:
-    """Where each tensor's bytes lie in a safetensors file."""
-    with path.open("rb") as file:
-        (header_length,) = struct.unpack("<Q", file.read(8))
-        header = json.loads(file.read(header_length))
-    header.pop("__metadata__", None)
-    located = {}
-    for name, entry in header.items():
-        start, end = entry["data_offsets"]
-        located[name] = Stored(entry["dtype"], entry["shape"], 8 + header_length + start, end - start)
-    return located

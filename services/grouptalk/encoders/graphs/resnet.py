@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
+from grouptalk.graphs import Array, Value, Weights
 
 _STAGES = ((64, 3), (128, 4), (256, 6), (512, 3))  # inner channels, blocks
 _EXPANSION = 4
@@ -60,7 +61,9 @@ def read_layers(weights: Weights) -> tuple[Convolution, list[list[Block]]]:
     return stem, stages
 
 
-def build(graph: Graph, weights: Weights, watch: Callable[[str, Value], Value] = lambda _, x: x) -> Value:
+def build(
+    graph: EncoderGraph, weights: Weights, watch: Callable[[str, Value], Value] = lambda _, x: x
+) -> Value:
     """Calibration passes `watch`, which is shown each tensor that the int8 graph rounds."""
 
     def convolve(x: Value, layer: Convolution, *, relu: bool = False) -> Value:

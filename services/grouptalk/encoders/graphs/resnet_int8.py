@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto
 from safetensors.numpy import load_file
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte, weight_steps
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
 from grouptalk.encoders.graphs.resnet import STEM_POOL, Block, Convolution, read_layers
+from grouptalk.graphs import Array, Value, Weights, byte, weight_steps
 
 # For each tensor that `resnet.build` names: its channels' usual lowest value, highest value and mean.
 CALIBRATION = Path(__file__).with_name("resnet50_calibration.safetensors")
@@ -32,12 +32,12 @@ class _Rounded:
     zero: int
 
 
-def build(graph: Graph, weights: Weights) -> Value:
+def build(graph: EncoderGraph, weights: Weights) -> Value:
     return _Network(graph).features(*read_layers(weights))
 
 
 class _Network:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: EncoderGraph) -> None:
         self._graph = graph
         seen = {name: rows.astype(np.float32) for name, rows in load_file(CALIBRATION).items()}
         self._depth = {name: np.maximum(-rows[0], 0) for name, rows in seen.items()}  # below zero
@@ -115,7 +115,7 @@ class _Network:
     def _average(self, x: _Rounded) -> Value:
         """In float, since a mean is finer than one step."""
         graph = self._graph
-        planes = graph.op("Cast", graph.op("Transpose", x.value, perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
+        planes = graph.cast(graph.op("Transpose", x.value, perm=[0, 3, 1, 2]))
         return graph.op("Mul", graph.op("Flatten", graph.op("GlobalAveragePool", planes)), x.sizes * x.step)
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
+from grouptalk.graphs import Array, Value, Weights
 
 WIDTH, HIDDEN, HEADS = 768, 3072, 12
 PATCH, GRID = 16, 14
@@ -13,7 +14,7 @@ EPSILON = 1e-6
 LAYERS = [f"vision_model.encoder.layers.{index}" for index in range(12)]
 
 
-def build(graph: Graph, weights: Weights) -> Value:
+def build(graph: EncoderGraph, weights: Weights) -> Value:
     x = embed(graph, weights)
     for name in LAYERS:
         x = graph.op(
@@ -23,7 +24,7 @@ def build(graph: Graph, weights: Weights) -> Value:
     return pool(graph, weights, x)
 
 
-def embed(graph: Graph, weights: Weights, basis: Array | None = None) -> Value:
+def embed(graph: EncoderGraph, weights: Weights, basis: Array | None = None) -> Value:
     """Returns (batch, tokens, width), multiplied by `basis` if that is given."""
     kernel, bias = weights.layer("vision_model.embeddings.patch_embedding", WIDTH, 3, PATCH, PATCH)
     positions = weights.get("vision_model.embeddings.position_embedding.weight", TOKENS, WIDTH)
@@ -35,7 +36,7 @@ def embed(graph: Graph, weights: Weights, basis: Array | None = None) -> Value:
     return linear(graph, x, weight, bias)
 
 
-def pool(graph: Graph, weights: Weights, x: Value) -> Value:
+def pool(graph: EncoderGraph, weights: Weights, x: Value) -> Value:
     """Returns (batch, width).
 
     The one query is a constant, so it is folded into the key projection, and values are projected after
@@ -57,15 +58,15 @@ def pool(graph: Graph, weights: Weights, x: Value) -> Value:
     return graph.op("Add", x, _mlp(graph, weights, name, norm(graph, weights, f"{name}.layernorm", x)))
 
 
-def linear(graph: Graph, x: Value, weight: Array, bias: Array) -> Value:
+def linear(graph: EncoderGraph, x: Value, weight: Array, bias: Array) -> Value:
     return graph.op("Add", graph.op("MatMul", x, weight.T), bias)
 
 
-def norm(graph: Graph, weights: Weights, name: str, x: Value) -> Value:
+def norm(graph: EncoderGraph, weights: Weights, name: str, x: Value) -> Value:
     return graph.op("LayerNormalization", x, *weights.layer(name, WIDTH), epsilon=EPSILON)
 
 
-def _attention(graph: Graph, weights: Weights, name: str, x: Value) -> Value:
+def _attention(graph: EncoderGraph, weights: Weights, name: str, x: Value) -> Value:
     def heads(part: str, order: list[int], gain: float = 1) -> Value:
         weight, bias = weights.layer(f"{name}.self_attn.{part}_proj", WIDTH, WIDTH)
         y = graph.op("Reshape", linear(graph, x, weight * gain, bias * gain), [-1, TOKENS, HEADS, HEAD_WIDTH])
@@ -77,7 +78,7 @@ def _attention(graph: Graph, weights: Weights, name: str, x: Value) -> Value:
     return linear(graph, y, *weights.layer(f"{name}.self_attn.out_proj", WIDTH, WIDTH))
 
 
-def _mlp(graph: Graph, weights: Weights, name: str, x: Value) -> Value:
+def _mlp(graph: EncoderGraph, weights: Weights, name: str, x: Value) -> Value:
     x = linear(graph, x, *weights.layer(f"{name}.mlp.fc1", HIDDEN, WIDTH))
     x = graph.op("Gelu", x, approximate="tanh")
     return linear(graph, x, *weights.layer(f"{name}.mlp.fc2", WIDTH, HIDDEN))

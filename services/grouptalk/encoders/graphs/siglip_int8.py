@@ -8,8 +8,9 @@ The inputs that are not normalised tokens get a scale per token. No scale spans 
 
 import numpy as np
 
-from grouptalk.encoders.graphs.builder import Array, Graph, Value, Weights, byte, weight_steps
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
 from grouptalk.encoders.graphs.siglip import EPSILON, HEADS, HIDDEN, LAYERS, WIDTH, embed, pool
+from grouptalk.graphs import Array, Value, Weights, byte, weight_steps
 
 _UNIT_STEP = 4.2 / 127  # clips a unit Gaussian at 4.2 deviations
 _MIDDLE = 128
@@ -18,7 +19,7 @@ _GELU_ZERO, _GELU_MINIMUM = 32, -0.17  # GELU is hardly ever negative, so few le
 Layer = tuple[Array, Array]  # weight (out, in) and bias
 
 
-def build(graph: Graph, weights: Weights) -> Value:
+def build(graph: EncoderGraph, weights: Weights) -> Value:
     basis = _rotation()
 
     def read(x: Value, norm: str, layer: Layer, *, gain_first: bool = False) -> Value:
@@ -63,7 +64,7 @@ def _rotation() -> Array:
     return np.asarray(first @ second.T, np.float32)
 
 
-def _scaled_per_token(graph: Graph, x: Value, layer: Layer, *, after_gelu: bool = False) -> Value:
+def _scaled_per_token(graph: EncoderGraph, x: Value, layer: Layer, *, after_gelu: bool = False) -> Value:
     weight, bias = layer
     zero, least_step = (_GELU_ZERO, -_GELU_MINIMUM / _GELU_ZERO) if after_gelu else (_MIDDLE, 1e-6)
     peak = graph.op("ReduceMax", x if after_gelu else graph.op("Abs", x), [-1])
@@ -73,7 +74,7 @@ def _scaled_per_token(graph: Graph, x: Value, layer: Layer, *, after_gelu: bool 
 
 
 def _product(
-    graph: Graph, x: Value, step: float, zero: int, weight: Array, bias: Array | Value = ""
+    graph: EncoderGraph, x: Value, step: float, zero: int, weight: Array, bias: Array | Value = ""
 ) -> Value:
     steps = weight_steps(weight)
     levels = np.rint(weight.T / steps).astype(np.int8)

@@ -1,12 +1,13 @@
 """VGG-16 as torchvision lays it out. The features are fc7 after its ReLU."""
 
-from grouptalk.encoders.graphs.builder import Graph, Value, Weights
+from grouptalk.encoders.graphs.encoder_graph import EncoderGraph
+from grouptalk.graphs import Value, Weights
 
 _STAGES = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels, convolutions
 _FINAL_GRID = 7
 
 
-def build(graph: Graph, weights: Weights) -> Value:
+def build(graph: EncoderGraph, weights: Weights) -> Value:
     x = graph.op("Transpose", graph.normalised_pixels(), perm=[0, 3, 1, 2])
     index, channels = 0, 3  # torchvision numbers ReLUs and pools too
     for width, convolutions in _STAGES:
