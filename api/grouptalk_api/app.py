@@ -15,8 +15,7 @@ from fastapi_offline import FastAPIOffline
 
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.limits import Limits
-from grouptalk.runtime import cpu_quota
-from grouptalk.settings import Settings
+from grouptalk.settings import Settings, cpu_quota
 from grouptalk_api import errors, health, page, retraining
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.captioning import huggingface, openai, routes

@@ -19,9 +19,9 @@ Reference = Annotated[str, Argument(metavar="NAME[:VERSION]")]
 @app.command("list")
 def list_models(as_json: AsJson = False, server: Server = None) -> None:
     """List every model's versions."""
-    from grouptalk_cli.places import open_place
+    from grouptalk_cli.backends import open_backend
 
-    models = list(open_place(server).models())
+    models = list(open_backend(server).models())
     if as_json:
         show_json(*models)
     else:
@@ -31,11 +31,11 @@ def list_models(as_json: AsJson = False, server: Server = None) -> None:
 @app.command("show")
 def show_model(reference: Reference, as_json: AsJson = False, server: Server = None) -> None:
     """Show a version's scores and describers; the live version, unless one is named."""
-    from grouptalk_cli.places import open_place
+    from grouptalk_cli.backends import open_backend
     from grouptalk_store.catalog import missing_version
 
     name, number = _split(reference)
-    model = open_place(server).model(name)
+    model = open_backend(server).model(name)
     number = model["live"] if number is None else number
     version = next((version for version in model["versions"] if version["version"] == number), None)
     if version is None:
@@ -53,12 +53,12 @@ def show_model(reference: Reference, as_json: AsJson = False, server: Server = N
 @app.command()
 def promote(reference: Annotated[str, Argument(metavar="NAME:VERSION")], server: Server = None) -> None:
     """Make a version live. An older one rolls the model back."""
-    from grouptalk_cli.places import open_place
+    from grouptalk_cli.backends import open_backend
 
     name, number = _split(reference)
     if number is None:
         raise InvalidOptions(f"Name the version to make live, as in {name}:2.")
-    open_place(server).promote(name, number)
+    open_backend(server).promote(name, number)
     show(f"{name}:{number} is live.")
 
 
@@ -72,17 +72,17 @@ def download(
     server: Server = None,
 ) -> None:
     """Save a version as a zip, which another server can import."""
+    from grouptalk_cli.backends import open_backend
     from grouptalk_cli.files import replacing
-    from grouptalk_cli.places import open_place
 
     name, number = _split(reference)
-    place = open_place(server)
-    number = place.model(name)["live"] if number is None else number
+    backend = open_backend(server)
+    number = backend.model(name)["live"] if number is None else number
     output = output or Path(f"{name}-{number}.zip")
     if output.exists():
         raise Conflict(f"{output} exists already. Remove it, or name another file with --output.")
     with replacing(output) as file:
-        place.download(name, number, file)
+        backend.download(name, number, file)
     show(output)
 
 
@@ -94,9 +94,9 @@ def import_model(
     server: Server = None,
 ) -> None:
     """Add a downloaded zip as a name's next version."""
-    from grouptalk_cli.places import open_place
+    from grouptalk_cli.backends import open_backend
 
-    show_new_version(open_place(server).import_bundle(name, archive, promote=promote))
+    show_new_version(open_backend(server).import_bundle(name, archive, promote=promote))
 
 
 @app.command()
@@ -108,12 +108,12 @@ def delete(
     server: Server = None,
 ) -> None:
     """Delete a version that is not live, or a whole model."""
-    from grouptalk_cli.places import open_place
+    from grouptalk_cli.backends import open_backend
 
     name, number = _split(reference)
     if all_versions != (number is None):
         raise InvalidOptions(f"Give either one version, as in {name}:2, or the name alone with --all.")
-    open_place(server).delete(name, number)
+    open_backend(server).delete(name, number)
     show(f"{reference} is deleted.")
 
 

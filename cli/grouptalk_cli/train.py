@@ -94,8 +94,8 @@ def _train_here(request: "TrainingRequest", *, as_json: bool) -> None:
 
 
 def _train_on_server(request: "TrainingRequest", server: str, *, as_json: bool, detach: bool) -> None:
+    from grouptalk_cli.backends import RemoteServer
     from grouptalk_cli.client import Client
-    from grouptalk_cli.places import RemoteServer
     from grouptalk_cli.training.remote import submit_job
 
     client = Client(server)

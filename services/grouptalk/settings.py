@@ -1,5 +1,9 @@
 """Settings that every part shares, read from `GROUPTALK_*` environment variables."""
 
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -30,3 +34,33 @@ class Settings(EnvironmentSettings):
     """CPU threads for a model; by default what the CPU affinity and the cgroup quota allow."""
     database_url: str | None = None
     broker_url: str | None = None
+
+
+def cpu_quota(root: Path = Path("/")) -> int:
+    """The cores that this process may really use. In a container, `os.cpu_count` gives the host's."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Rounded down: a thread too many is throttled in the middle of an operator, and the others wait.
+    return max(1, math.floor(min([allowed, *_cgroup_quotas(root)])))
+
+
+def _cgroup_quotas(root: Path) -> Iterator[float]:
+    """The quota, in cores, of this process's control group and of each group above it."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:
+            mount, files = "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                text = " ".join((root / mount / folder / name).read_text() for name in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    yield quota / period

@@ -4,9 +4,9 @@ import zipfile
 from pathlib import Path
 from typing import IO
 
-from grouptalk.archives import unpack_archive
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.datasets.archives import unpack_archive
 from grouptalk.errors import InvalidBundle, UnsupportedFormat
 from grouptalk.limits import Limits
 from grouptalk.settings import Settings

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from grouptalk.errors import EncoderUnavailable
-from grouptalk.runtime import Runtime, cpu_quota
-from grouptalk.settings import Settings
+from grouptalk.runtime import Runtime
+from grouptalk.settings import Settings, cpu_quota
 
 V1 = "4:cpu,cpuacct:/docker/abc\n3:memory:/docker/abc"
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from grouptalk.archives import unpack_archive
 from grouptalk.datasets import read_dataset
+from grouptalk.datasets.archives import unpack_archive
 from grouptalk.errors import GroupTalkError
 from grouptalk.images import decode_image
 from grouptalk.limits import Limits

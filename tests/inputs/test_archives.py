@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from grouptalk.archives import unpack_archive
 from grouptalk.datasets import open_dataset
+from grouptalk.datasets.archives import unpack_archive
 from grouptalk.errors import GroupTalkError
 from tests.support.dataset_files import PICTURE, captions_of, problems_of, tarred, write_files, zipped
 from tests.support.dataset_forms import DATASETS, EXPECTED

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -130,3 +132,13 @@ def test_a_stray_quote_swallows_no_other_row(delimiter, tmp_path):
     dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, "c.txt": table}))
 
     assert captions_of(dataset) == {"a.jpg": tuple(captions)}
+
+
+def test_reading_a_dataset_does_not_import_onnx_runtime(tmp_path):
+    program = (
+        "import sys; from grouptalk.datasets import read_dataset;"
+        "print(read_dataset(sys.argv[1]).caption_count, 'onnxruntime' in sys.modules)"
+    )
+    folder = write_files(tmp_path, DATASETS["csv"])
+
+    assert subprocess.check_output([sys.executable, "-c", program, folder], text=True) == "4 False\n"

@@ -10,8 +10,8 @@ import zipfile
 import pytest
 from PIL import Image
 
-from grouptalk.archives import unpack_archive
 from grouptalk.datasets import read_dataset
+from grouptalk.datasets.archives import unpack_archive
 from grouptalk.datasets.textfile import MAX_LINE_CHARS
 from grouptalk.errors import LimitExceeded
 from grouptalk.images import decode_image

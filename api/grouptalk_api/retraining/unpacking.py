@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from grouptalk.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
+from grouptalk.datasets.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES

@@ -32,8 +32,7 @@ def open_engine(model: str | None, *, server: str | None, options: CaptionOption
 class LocalEngine:
     def __init__(self, model: str | None, options: CaptionOptions) -> None:
         from grouptalk import Captioner
-        from grouptalk.runtime import cpu_quota
-        from grouptalk.settings import Settings
+        from grouptalk.settings import Settings, cpu_quota
 
         self._captioner = Captioner.load(model)
         self._captioner.check(options)

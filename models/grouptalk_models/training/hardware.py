@@ -7,8 +7,7 @@ from contextlib import suppress
 import torch
 
 from grouptalk.errors import Unavailable
-from grouptalk.runtime import cpu_quota
-from grouptalk.settings import Settings
+from grouptalk.settings import Settings, cpu_quota
 
 _GLIBC_TRIM_THRESHOLD, _GLIBC_MMAP_THRESHOLD = -1, -3
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from grouptalk.archives import check_entry_count, is_absolute
+from grouptalk.datasets.archives import check_entry_count, is_absolute
 from grouptalk.datasets.dataset import Split
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.splits import split_of_folder

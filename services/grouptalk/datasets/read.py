@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from grouptalk.archives import unpack_archive
+from grouptalk.datasets.archives import unpack_archive
 from grouptalk.datasets.collect import Entry
 from grouptalk.datasets.copies import THUMBNAIL_SIZE, find_copies
 from grouptalk.datasets.dataset import Dataset
@@ -20,8 +20,7 @@ from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import GroupTalkError, InvalidDataset
 from grouptalk.images.decode import Photo, decode_square
 from grouptalk.limits import Limits
-from grouptalk.runtime import cpu_quota
-from grouptalk.settings import Settings
+from grouptalk.settings import Settings, cpu_quota
 
 _IMAGES_PER_TASK = 32
 _MAX_THREADS = 8

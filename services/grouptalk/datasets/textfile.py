@@ -11,7 +11,7 @@ from typing import IO
 
 import charset_normalizer
 
-from grouptalk.archives import check_unpacked_size
+from grouptalk.datasets.archives import check_unpacked_size
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from grouptalk.archives.entries import CHUNK_BYTES, Entry, Kind, reading
+from grouptalk.datasets.archives.entries import CHUNK_BYTES, Entry, Kind, reading
 from grouptalk.errors import UnsupportedFormat
 
 _ACCEPTED = "Send a zip or a tar archive (.tar, .tar.gz, .tar.bz2 or .tar.xz)."

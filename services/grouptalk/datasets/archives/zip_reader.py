@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from grouptalk.archives.entries import (
+from grouptalk.datasets.archives.entries import (
     Entry,
     Kind,
     check_entry_count,

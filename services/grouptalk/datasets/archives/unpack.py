@@ -6,9 +6,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from grouptalk.archives.entries import CHUNK_BYTES, Entry, check_entry_count, check_unpacked_size, reading
-from grouptalk.archives.tar_reader import tar_entries
-from grouptalk.archives.zip_reader import zip_entries
+from grouptalk.datasets.archives.entries import (
+    CHUNK_BYTES,
+    Entry,
+    check_entry_count,
+    check_unpacked_size,
+    reading,
+)
+from grouptalk.datasets.archives.tar_reader import tar_entries
+from grouptalk.datasets.archives.zip_reader import zip_entries
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.limits import Limits
 

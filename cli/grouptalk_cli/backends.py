@@ -10,7 +10,7 @@ from grouptalk_store.catalog import check_model_name
 Json = dict[str, Any]
 
 
-def open_place(server: str | None) -> "DataFolder | RemoteServer":
+def open_backend(server: str | None) -> "DataFolder | RemoteServer":
     return RemoteServer(Client(server)) if server else DataFolder()
 
 
