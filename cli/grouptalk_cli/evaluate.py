@@ -52,7 +52,7 @@ def evaluate(
         examples = _examples(dataset, split and _SPLITS[split])
         references = [example.captions for example in examples]
         if results:
-            captions = read_results(results, examples)
+            captions = read_results(results, examples, warn=tell)
             scores = accuracy(captions, references)
         else:
             captions, scores = _score_model(model, [dataset.root / e.image for e in examples], references)

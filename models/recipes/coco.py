@@ -1,11 +1,10 @@
 """Reads a folder of COCO: caption files, and whatever photos lie beside them."""
 
-import gzip
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from grouptalk.datasets.json_files import read_coco_captions
 from recipes.wording import clean
 
 # Kept for reporting: no shipped model sees these.
@@ -37,12 +36,8 @@ def read_coco(folder: Path) -> Coco:
     photos = {path.name: path for path in outside_test("*.jpg")}
     captions: defaultdict[str, list[str]] = defaultdict(list)
     for path in outside_test("captions*.json*"):
-        content = json.loads(
-            gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        )
-        names = {image["id"]: Path(image["file_name"]).name for image in content["images"]}
-        for annotation in content["annotations"]:
-            captions[names[annotation["image_id"]]].append(annotation["caption"])
+        for row in read_coco_captions(path):
+            captions[Path(row.image).name] += row.captions
     if not captions.keys() & photos.keys():
         raise SystemExit(f"{folder} holds no captions*.json with photos to go with it.")
 

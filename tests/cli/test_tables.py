@@ -66,7 +66,7 @@ def test_no_cell_is_a_formula(grouptalk, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "delimiter"), [("utf-8-sig", ","), ("cp1252", ";"), ("utf-16", "\t"), ("utf-8", "|")]
+    ("encoding", "delimiter"), [("utf-8-sig", ","), ("utf-8", ";"), ("utf-16", "\t"), ("utf-8", "|")]
 )
 def test_a_sheet_saved_by_a_person_keeps_everything(grouptalk, album, encoding, delimiter):
     save_photo(album / "new.jpg", 2)
@@ -74,7 +74,7 @@ def test_a_sheet_saved_by_a_person_keeps_everything(grouptalk, album, encoding, 
         ["Spring photos"],
         [],
         ["Price", "File Name", "Caption"],
-        ["1,50", "cat.jpg", 'Café "cat",\non two lines'],
+        ["1,50 ", "cat.jpg", 'Café "cat", \non two lines'],
         ["=A4*2", "trip\\cup.v2.PNG", ""],
     ]
     with (album / "all.csv").open("w", encoding=encoding, newline="") as file:
@@ -111,14 +111,15 @@ def test_metadata_follows_the_key_and_type_of_its_rows_and_overwrite_keeps_their
         ("all.jsonl", '{"level": "info"}\n', "line 1"),
         ("all.csv", "month,rent\nMay,900\n", "file_name"),
         ("all.csv", 'file_name,caption\na.jpg,"never closed\nb.jpg,Lost\n', "not CSV"),
+        ("all.csv", "file_name,caption\na.jpg,Pes běží\n", "not UTF-8"),
     ],
 )
 def test_a_file_that_is_not_such_a_table_is_left_alone(grouptalk, album, name, content, named):
-    (album / name).write_text(content)
+    (album / name).write_text(content, "cp1250")
     outcome = grouptalk("caption", "album", "--output", album / name, "--overwrite")
     assert outcome.status == 1
     assert named in outcome.err
-    assert (album / name).read_text() == content
+    assert (album / name).read_text("cp1250") == content
 
 
 def test_photos_that_metadata_cannot_name_fail_alone(grouptalk, album):

@@ -60,11 +60,13 @@ EXAMPLES = [Example("images/a.jpg", ("x",), id="7"), Example("images/b.jpg", ("y
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("as_lines", [False, True])
 def test_results_are_matched_by_id_or_by_name(tmp_path, encoding, as_lines):
-    entries = [{"image_id": "b.jpg", "caption": "A café."}, {"image_id": 7, "caption": "NA"}]
+    entries = [{"image_id": "b.jpg", "caption": "A café."}, {"image_id": 7.0, "caption": "NA"}]
     lines = [json.dumps(entry, ensure_ascii=False) for entry in entries]
     file = tmp_path / "results.json"
     file.write_bytes(("\r\n".join(lines) if as_lines else f"[{','.join(lines)}]").encode(encoding))
-    assert read_results(file, EXAMPLES) == ["NA", "A café."]
+    warnings = []
+    assert read_results(file, EXAMPLES, warnings.append) == ["NA", "A café."]
+    assert ["guessed_encoding" in warning for warning in warnings] == [True] * (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
@@ -72,11 +74,11 @@ def test_results_are_matched_by_id_or_by_name(tmp_path, encoding, as_lines):
     [
         ('[{"image_id": 7, "caption": "x"}]', "no caption for 1 of the 2 images, such as images/b.jpg"),
         ('[{"image_id": 7}]', "Entry 1"),
-        ('[{"image_id": 7, "caption": "x"', "neither a JSON list nor JSON Lines"),
+        ('[{"image_id": 7, "caption": "x"', "line 1: The JSON is broken"),
         (json.dumps([{"image_id": i, "caption": c} for i, c in [(7, "x"), (7, "y"), ("b", "z")]]), "several"),
     ],
 )
 def test_a_wrong_results_file_is_refused_with_the_reason(tmp_path, content, reason):
     (file := tmp_path / "results.json").write_text(content)
     with pytest.raises(InvalidInput, match=reason):
-        read_results(file, EXAMPLES)
+        read_results(file, EXAMPLES, print)

@@ -45,14 +45,28 @@ def test_an_archive_reads_like_its_folder_and_leaves_nothing_behind(data, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "raw", ["café".encode(), "café".encode("cp437"), unicodedata.normalize("NFD", "café").encode()]
+    ("raw", "problems"),
+    [
+        ("café".encode(), []),
+        (unicodedata.normalize("NFD", "café").encode(), []),
+        ("café".encode("cp437"), ["guessed_encoding"]),
+    ],
 )
-def test_zip_names_are_read_without_the_utf8_flag(raw, tmp_path):
+def test_zip_names_are_read_without_the_utf8_flag(raw, problems, tmp_path):
     stand_in = "#" * len(raw)
     data = zipped({f"{stand_in}.jpg": PICTURE, "c.csv": "café.jpg,A cup"})
 
     with open_dataset(stored(tmp_path, data.replace(f"{stand_in}.jpg".encode(), raw + b".jpg"))) as dataset:
-        assert (dataset.caption_count, dataset.problems) == (1, [])
+        assert (dataset.caption_count, [problem.code for problem in dataset.problems]) == (1, problems)
+
+
+def test_a_tar_name_that_is_not_utf8_is_read_and_reported(tmp_path):
+    name = "café.txt".encode("latin-1").decode(errors="surrogateescape")
+
+    problems = unpack_archive(stored(tmp_path, tarred({name: "A cup"})), tmp_path / "set").listed
+
+    assert (tmp_path / "set/café.txt").read_text() == "A cup"
+    assert [(problem.code, problem.file) for problem in problems] == [("guessed_encoding", "café.txt")]
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])

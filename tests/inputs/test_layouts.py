@@ -6,8 +6,11 @@ import unicodedata
 import pytest
 
 from grouptalk.datasets import read_dataset
+from grouptalk.datasets.json_files import read_coco_captions
+from grouptalk.datasets.textfile import TextFile
+from grouptalk.limits import Limits
 from tests.support.dataset_files import PICTURE, captions_of, problems_of, write_files
-from tests.support.dataset_forms import DATASETS, EXPECTED, IMAGES, SIDECARS, TABLES, below
+from tests.support.dataset_forms import DATASETS, EXPECTED, IMAGES, JSON_FILES, PAIRS, SIDECARS, TABLES, below
 
 
 @pytest.mark.parametrize("form", DATASETS)
@@ -102,26 +105,61 @@ def test_a_name_matches_as_its_own_system_would_match_it(on_disk, in_table, tmp_
 
 
 @pytest.mark.parametrize(
-    ("caption", "encoding", "problems"),
+    ("caption", "encoding"),
     [
-        ("„Groß“ – it’s 5 € for œufs", "cp1252", []),
-        ("Большая собака бежит по зелёной траве около старого дома", "cp1251", ["guessed_encoding"]),
-        ("Un élève très âgé dans la forêt près du château", "mac_roman", ["guessed_encoding"]),
+        ("Pes běží po louce", "cp1250"),
+        ("Ein großer Hund läuft zum Café", "cp1252"),
+        ("Большая собака бежит по зелёной траве около старого дома", "cp1251"),
+        ("A dog, running at the café", "utf-16-be"),
     ],
 )
-def test_legacy_encodings_come_out_as_written(caption, encoding, problems, tmp_path):
-    dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, "a.txt": caption.encode(encoding)}))
+@pytest.mark.parametrize(("name", "form"), [("a.txt", "%s"), ("c.json", '{"a.jpg": "%s"}')])
+def test_an_encoding_that_the_file_does_not_name_is_guessed_and_reported(
+    caption, encoding, name, form, tmp_path
+):
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, name: (form % caption).encode(encoding)}))
 
     assert captions_of(dataset) == {"a.jpg": (caption,)}
-    assert [problem.code for problem in dataset.problems] == problems
+    assert problems_of(dataset) == [("guessed_encoding", name, None)]
 
 
-def test_a_windows_row_in_a_utf8_file_spoils_nothing(tmp_path):
+@pytest.mark.parametrize("caption", ["#1", "½ don't", "x² \\ …", "5 € 😀"])
+def test_utf8_is_never_taken_for_another_encoding(caption, tmp_path):
+    dataset = read_dataset(write_files(tmp_path, {"a.jpg": PICTURE, "a.txt": caption}))
+
+    assert (captions_of(dataset), dataset.problems) == ({"a.jpg": (caption,)}, [])
+
+
+def test_a_windows_row_in_a_utf8_file_is_reported(tmp_path):
     table = "a.jpg,Crème brûlée\n".encode() + "b.v2.JPG,Café\n".encode("cp1252")
 
     dataset = read_dataset(write_files(tmp_path, {**IMAGES, "c.csv": table}))
 
-    assert captions_of(dataset) == {"a.jpg": ("Crème brûlée",), "b.v2.JPG": ("Café",)}
+    assert problems_of(dataset) == [("guessed_encoding", "c.csv", None)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(2))
+def test_a_file_longer_than_the_sample_is_read_whole(encoding, shift, tmp_path):
+    text = " " * shift + ("собака😀" * 100 + ",a.jpg\n") * 3000
+    file = TextFile(write_files(tmp_path, {"c": text.encode(encoding)}) / "c", Limits())
+
+    assert [line for _, line in file.lines()] == text.splitlines()
+    assert (file.fault, file.guessed_encoding) == (None, None)
+
+
+def test_another_encoding_past_the_sample_is_a_fault(tmp_path):
+    content = (b"A dog runs. " * 1000 + b"\n") * 400 + "Pes běží".encode("cp1250")
+    file = TextFile(write_files(tmp_path, {"c": content}) / "c", Limits())
+
+    assert all(line.isascii() for _, line in file.lines())
+    assert "UTF-8" in file.fault.message
+
+
+def test_a_coco_file_is_read_without_its_images(tmp_path):
+    rows = read_coco_captions(write_files(tmp_path, {"c.json.gz": JSON_FILES["coco.json.gz"]}) / "c.json.gz")
+
+    assert [(row.image, *row.captions) for row in rows] == PAIRS
 
 
 @pytest.mark.parametrize("delimiter", [",", "\t"])

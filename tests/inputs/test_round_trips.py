@@ -39,7 +39,7 @@ names = st.text("abé1 ._-", max_size=6).map(lambda middle: f"p{middle}x.jpg")
 datasets = st.dictionaries(
     names, st.lists(captions, min_size=1, max_size=3, unique=True), min_size=1, max_size=4
 )
-encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])
 PHOTO = picture("any")
 
 

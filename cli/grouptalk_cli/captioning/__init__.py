@@ -1,1 +1,1 @@
-"""Captioning many photos: finding them, the places that captions go to, and resuming."""
+"""Captioning many photos: finding them, their outputs, and resuming."""

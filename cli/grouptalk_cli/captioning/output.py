@@ -1,4 +1,4 @@
-"""What every place that captions go to can do."""
+"""What every output of captions can do."""
 
 from pathlib import Path
 from typing import Protocol

@@ -30,8 +30,8 @@ def find_photos(paths: Sequence[Path]) -> Found:
 
     def unseen(photos: list[Path]) -> Iterator[Path]:
         for photo in photos:
-            if (place := (os.path.realpath(photo.parent), photo.name)) not in seen:
-                seen.add(place)
+            if (identity := (os.path.realpath(photo.parent), photo.name)) not in seen:
+                seen.add(identity)
                 yield photo
 
     for path in paths:

@@ -5,11 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any, Protocol
 
 from grouptalk.datasets.columns import is_image_name
+from grouptalk.datasets.delimited import DELIMITERS, read_records
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.results import CaptionResult
 from grouptalk_cli.terminal import json_line
@@ -18,15 +18,17 @@ _CAPTION_COLUMN = re.compile(r"(?:caption|text)s?[ _]?(\d*)", re.IGNORECASE)
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 _ROWS_ABOVE_HEADER = 30
 
+Lines = list[tuple[int, str]]
+
 
 class Rows(Protocol):
-    """Made from the file's text, which is empty for a new file. Raises BrokenFile."""
+    """Made from the file's numbered lines, of which a new file has none. Raises BrokenFile."""
 
     def photos(self) -> Iterator[tuple[str, bool]]:
         """Each row's photo as written there, and whether it has a caption."""
 
-    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
-        """Fill the row at `place` in `photos`, or with None add one."""
+    def put(self, row: int | None, name: str, result: CaptionResult) -> None:
+        """Fill that row of `photos`, or with None add one."""
 
     def encode(self) -> bytes: ...
 
@@ -34,8 +36,8 @@ class Rows(Protocol):
 class JsonRows:
     """The lines of `--json`. A line that does not change is written back as it was."""
 
-    def __init__(self, text: str) -> None:
-        numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    def __init__(self, lines: Lines) -> None:
+        numbered = [(number, line) for number, line in lines if line.strip()]
         self._lines = [line for _, line in numbered]
         self._records = [_record(number, line) for number, line in numbered]
 
@@ -44,12 +46,12 @@ class JsonRows:
             captions = [value for key, value in record.items() if _CAPTION_COLUMN.fullmatch(key)]
             yield str(_photo_of(record)), any(map(_holds_text, captions))
 
-    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
-        if place is None:
+    def put(self, row: int | None, name: str, result: CaptionResult) -> None:
+        if row is None:
             self._lines.append(json_line(self._new_record(name) | self._fields(result)))
         else:
-            kept = {key: value for key, value in self._records[place].items() if key != "error"}
-            self._lines[place] = json_line(kept | self._fields(result))
+            kept = {key: value for key, value in self._records[row].items() if key != "error"}
+            self._lines[row] = json_line(kept | self._fields(result))
 
     def encode(self) -> bytes:
         return "".join(f"{line}\n" for line in self._lines).encode()
@@ -64,8 +66,8 @@ class JsonRows:
 class MetadataRows(JsonRows):
     """`file_name` and `text`. Rows that are there decide the key and the type, as `datasets` allows one."""
 
-    def __init__(self, text: str, *, several: bool) -> None:
-        super().__init__(text)
+    def __init__(self, lines: Lines, *, several: bool) -> None:
+        super().__init__(lines)
         captions = (
             (key, isinstance(value, list))
             for record in self._records
@@ -106,14 +108,13 @@ def _holds_text(value: Any) -> bool:
 class CsvRows:
     """Written as UTF-8 with a byte order mark, which Excel needs, and with the delimiter that it had."""
 
-    def __init__(self, text: str) -> None:
-        text = text if text.strip() else "file_name"
-        self._delimiter, self._top, self._photo_column = _find_header(text)
-        reader = csv.reader(io.StringIO(text), delimiter=self._delimiter, skipinitialspace=True, strict=True)
-        try:
-            self._rows = list(reader)
-        except csv.Error as error:
-            raise BrokenFile(f"This is not CSV: {error}.", reader.line_num) from error
+    def __init__(self, lines: Lines) -> None:
+        lines = lines if any(line.strip() for _, line in lines) else [(1, "file_name")]
+        self._delimiter, self._top, self._photo_column = _find_header(lines)
+        records = list(read_records(lines, self._delimiter))
+        if stray := next((record for record in records if record.has_stray_quote), None):
+            raise BrokenFile("This is not CSV: a quote is not closed where its cell ends.", stray.line)
+        self._rows = [record.cells for record in records]
         self._header = self._rows[self._top]
         self._header += [""] * (max(map(len, self._rows)) - len(self._header))  # cells without a heading
         self._caption_columns = [
@@ -125,7 +126,7 @@ class CsvRows:
             cells = self._widened(row)
             yield cells[self._photo_column], any(cells[at].strip() for at in self._caption_columns)
 
-    def put(self, place: int | None, name: str, result: CaptionResult) -> None:
+    def put(self, row: int | None, name: str, result: CaptionResult) -> None:
         cells = dict.fromkeys(self._caption_columns, "")
         for at, heading in enumerate(self._header):
             if re.fullmatch(r"confidence_\d+", heading):
@@ -144,11 +145,11 @@ class CsvRows:
             cells[self._column(f"confidence{number}")] = str(round(caption.confidence, 3))
         cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
         cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
-        if place is None:
+        if row is None:
             # With ./ before it, the path is the same, and a spreadsheet neither runs nor trims it.
             cells[self._photo_column] = "./" * name.startswith((*_STARTS_A_FORMULA, " ")) + name
             self._rows.append([])
-        at_row = -1 if place is None else self._top + 1 + place
+        at_row = -1 if row is None else self._top + 1 + row
         self._rows[at_row] = [
             cells.get(at, cell) for at, cell in enumerate(self._widened(self._rows[at_row]))
         ]
@@ -170,17 +171,15 @@ class CsvRows:
         return row + [""] * (len(self._header) - len(row))
 
 
-def _find_header(text: str) -> tuple[str, int, int]:
+def _find_header(lines: Lines) -> tuple[str, int, int]:
     """The delimiter, the header's row, and the photos' column. A title or blank rows may come first."""
     headers = []
-    for delimiter in ",;\t|":
-        with suppress(csv.Error):
-            reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            for top, row in enumerate(islice(reader, _ROWS_ABOVE_HEADER)):
-                columns = [at for at, name in enumerate(row) if is_image_name(name)]
-                if columns:
-                    column = next((at for at in columns if "name" in row[at].lower()), columns[0])
-                    headers.append((sum(map(bool, row)), (delimiter, top, column)))
+    for delimiter in sorted(DELIMITERS, key=lambda delimiter: delimiter != ","):  # one column gets commas
+        for top, record in enumerate(islice(read_records(lines, delimiter), _ROWS_ABOVE_HEADER)):
+            row = record.cells
+            if columns := [at for at, name in enumerate(row) if is_image_name(name)]:
+                column = next((at for at in columns if "name" in row[at].lower()), columns[0])
+                headers.append((sum(map(bool, row)), (delimiter, top, column)))
     if not headers:
         raise BrokenFile("No header names a column of photos, such as `file_name`.")
     return max(headers, key=lambda header: header[0])[1]

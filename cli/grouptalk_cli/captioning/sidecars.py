@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from grouptalk.datasets.charsets import decode
 from grouptalk.errors import Conflict
 from grouptalk.results import CaptionResult
 from grouptalk_cli.captioning.output import Output
@@ -12,8 +13,6 @@ from grouptalk_cli.captioning.xmp import Xmp
 from grouptalk_cli.files import read_if_present, replacing
 
 _IGNORES_CASE = sys.platform in ("darwin", "win32")
-_BLANK = b" \t\r\n\0"
-_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 
 
 def sidecar_output(ending: str) -> Output:
@@ -29,7 +28,8 @@ class TextSidecars:
 
     def has_caption(self, photo: Path) -> bool:
         content = read_if_present(self._neighbours.own_sidecar(photo, self._ending, "Rename one of them."))
-        return content.strip(_BLANK) not in (b"", *_BYTE_ORDER_MARKS)
+        decoded = decode(content)
+        return decoded is None or bool(decoded.text.strip())
 
     def write(self, photo: Path, result: CaptionResult) -> None:
         with replacing(photo.with_suffix(self._ending)) as file:

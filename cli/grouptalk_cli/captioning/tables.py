@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from grouptalk.datasets.textfile import BrokenFile, TextFile
+from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile, TextFile
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
-from grouptalk.limits import MIB, Limits
+from grouptalk.limits import Limits
 from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.rows import CsvRows, JsonRows, MetadataRows, Rows
+from grouptalk_cli.captioning.rows import CsvRows, JsonRows, Lines, MetadataRows, Rows
 from grouptalk_cli.files import replacing
 
 _SECONDS_BETWEEN_SAVES = 2
@@ -19,7 +19,7 @@ _SHARE_OF_TIME_FOR_SAVES = 0.02
 
 
 class Table:
-    """Each save reads the file again and replaces it whole, so a reader never meets half a row, and what
+    """Each save reads the file again and rerow_of it whole, so a reader never meets half a row, and what
     someone typed into it meanwhile is kept. Rows not yet saved at a kill come back from the journal."""
 
     def __init__(self, path: Path, *, several: bool, overwrite: bool) -> None:
@@ -64,30 +64,32 @@ class Table:
         if not self._unsaved:
             return
         rows = self._read()
-        places: dict[str, int] = {}
+        row_of: dict[str, int] = {}
         captioned = set()
-        for place, (name, has_caption) in enumerate(rows.photos()):
-            places.setdefault(key := self._key(name), place)
+        for row, (name, has_caption) in enumerate(rows.photos()):
+            row_of.setdefault(key := self._key(name), row)
             if has_caption:
                 captioned.add(key)
         for name, result in self._unsaved.items():
             if self._overwrite or _folded(name) not in captioned:
-                rows.put(places.get(_folded(name)), name, result)
+                rows.put(row_of.get(_folded(name)), name, result)
         with replacing(self._path.resolve()) as file:
             file.write(rows.encode())
         self._unsaved.clear()
 
     def _read(self) -> Rows:
         try:
-            text = _read_text(self._path) if self._path.exists() else ""
+            lines = _read_lines(self._path) if self._path.exists() else []
             if self._path.suffix.lower() == ".csv":
-                return CsvRows(text)
+                return CsvRows(lines)
             return (
-                MetadataRows(text, several=self._several) if self._path.stem == "metadata" else JsonRows(text)
+                MetadataRows(lines, several=self._several)
+                if self._path.stem == "metadata"
+                else JsonRows(lines)
             )
         except BrokenFile as error:
-            place = f"{self._path}, line {error.line}" if error.line else self._path
-            raise InvalidInput(f"{place}: {error.message} Mend it, or choose another --output.") from error
+            where = f"{self._path}, line {error.line}" if error.line else self._path
+            raise InvalidInput(f"{where}: {error.message} Mend it, or choose another --output.") from error
 
     def _name(self, photo: Path) -> str:
         """The path from the table's folder; the absolute one for a photo that lies elsewhere."""
@@ -107,9 +109,11 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
 
 
-def _read_text(path: Path) -> str:
+def _read_lines(path: Path) -> Lines:
     file = TextFile(path, Limits())
-    text = "".join(piece for _, piece in file.pieces(MIB))
+    lines = list(file.lines(MAX_JSON_CHARS))
+    if file.fault:
+        raise file.fault
     if file.guessed_encoding:  # writing back a wrong guess would garble the rows for good
-        raise BrokenFile("The file is not UTF-8.")
-    return text
+        raise BrokenFile('The file is not UTF-8, which Excel saves as "CSV UTF-8".')
+    return lines

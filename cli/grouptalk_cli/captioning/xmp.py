@@ -4,6 +4,7 @@ import re
 
 from lxml import etree
 
+from grouptalk.datasets.charsets import decode
 from grouptalk.errors import InvalidInput
 
 _NAMESPACES = {
@@ -20,16 +21,20 @@ _EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="{_NAMESPACES["rdf"]}"/>
 </x:xmpmeta>
-<?xpacket end="w"?>""".encode()
+<?xpacket end="w"?>"""
 
 
 class Xmp:
     def __init__(self, content: bytes, name: str) -> None:
         """`content` is empty for a sidecar that does not exist yet; `name` is for messages."""
         remedy = "It was left as it is: repair or remove it."
-        parser = etree.XMLParser(resolve_entities=False, strip_cdata=False)
+        decoded = decode(content)
+        if decoded is None or decoded.is_guess:  # XMP is always Unicode
+            raise InvalidInput(f"{name} is not XMP in UTF-8. {remedy}", code="unreadable_sidecar")
+        text = decoded.text.strip(" \t\r\n\0") or _EMPTY  # editors and cameras leave padding
+        parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, strip_cdata=False)
         try:
-            self._tree = etree.fromstring(_trimmed(content) or _EMPTY, parser).getroottree()
+            self._tree = etree.fromstring(text.encode(), parser).getroottree()
         except etree.XMLSyntaxError as error:
             raise InvalidInput(
                 f"{name} is not XMP ({error.msg}). {remedy}", code="unreadable_sidecar"
@@ -71,8 +76,3 @@ class Xmp:
                 subject.remove(plain)
         description = etree.SubElement(subjects[0], _DESCRIPTION, nsmap={"dc": _NAMESPACES["dc"]})
         return etree.SubElement(description, f"{_RDF}Alt")
-
-
-def _trimmed(content: bytes) -> bytes:
-    """Without the padding that editors and cameras leave. In UTF-16 those bytes are parts of characters."""
-    return content if b"\0" in content[:4] else content.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n\0")

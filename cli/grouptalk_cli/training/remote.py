@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from grouptalk.datasets.files import FileIndex
+from grouptalk.datasets.files import list_files
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
@@ -27,7 +27,7 @@ def submit_job(client: Client, request: TrainingRequest) -> dict[str, Any]:
     client.call("GET", "jobs", params={"limit": 1})  # the address and the admin key
     if not request.from_scratch:
         _check_base(client, request)
-    upload = _Upload(client, request.caption_column)
+    upload = _DatasetSender(client, request.caption_column)
     try:
         with trainable_dataset(
             request.dataset, request.caption_column, from_scratch=request.from_scratch
@@ -57,14 +57,14 @@ def _check_base(client: Client, request: TrainingRequest) -> None:
                 request.check_encoder(model["name"], version["encoder"])
 
 
-class _Upload:
+class _DatasetSender:
     def __init__(self, client: Client, caption_column: str | None) -> None:
         self._client = client
         self._query = {"wait": "0"} | ({"caption_column": caption_column} if caption_column else {})
         self.dataset_id: str | None = None
 
     def send(self, root: Path) -> None:
-        listed = (root / name for name in FileIndex(root, Limits(), ProblemLog()).names)
+        listed = (root / name for name in sorted(list_files(root, Limits(), ProblemLog())))
         sizes = {file: file.stat().st_size + _TAR_OVERHEAD for file in listed if os.access(file, os.R_OK)}
         files, sent, part_bytes = list(sizes), 0, PART_BYTES
         with ProgressBar() as bar:

@@ -1,18 +1,20 @@
-"""Lines to cells. The csv module does the quoting; this keeps one stray quote from swallowing other rows."""
+"""The CSV reader. The csv module does the quoting; this keeps a stray quote from swallowing other rows."""
 
 import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from grouptalk.images import IMAGE_SUFFIXES
 
+DELIMITERS = ("\t", ",", ";", "|")
 SPACE = " "  # `photo.jpg A caption`: only the space after the file name separates
 _SUFFIX = "|".join(re.escape(suffix) for suffix in sorted(IMAGE_SUFFIXES))
 _NAME_THEN_TEXT = re.compile(rf"(.{{1,255}}?(?:{_SUFFIX})(?:#\d+)?):? +(\S.*)", re.IGNORECASE)
 _NAMES_AN_IMAGE = re.compile(rf'(?:{_SUFFIX})(?:#\d+)?"?\s*(?:[,;|\t]|$)', re.IGNORECASE)
+_SPACES_AFTER_LAST_QUOTE = re.compile(r'(?<=") +$')
 _MAX_LINES_IN_A_CELL = 200
 
 
@@ -20,10 +22,21 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
     unquoted: str | None  # the line itself, when its cells are simply what lies between the delimiters
+    has_stray_quote: bool = False
 
 
-def split_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Record]:
-    """Blank rows are left out."""
+def tidy_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Record]:
+    """Without blank rows, and without spaces around the cells."""
+    for line, cells, unquoted, _ in read_records(lines, delimiter):
+        if unquoted is None and len(cells) == 1 and delimiter != SPACE and "\n" not in cells[0]:
+            # Excel quotes each whole row of a file whose delimiter it did not expect.
+            cells = next(csv.reader(cells, delimiter=delimiter, skipinitialspace=True))
+        if any(cells := [cell.strip() for cell in cells]):
+            yield Record(line, cells, unquoted)
+
+
+def read_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Record]:
+    """Every row of the numbered lines, as it is written."""
     source = iter(lines)
     ahead: deque[tuple[int, str]] = deque()
     opens_quote = re.compile(rf'(?:^|{re.escape(delimiter)}) *"')
@@ -31,14 +44,12 @@ def split_records(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[
         number, line = item
         if delimiter == SPACE:
             match = _NAME_THEN_TEXT.fullmatch(line.strip())
-            record = Record(number, list(match.groups()) if match else [line.strip()], None)
+            yield Record(number, list(match.groups()) if match else [line], None)
         elif '"' not in line or not opens_quote.search(line):
-            record = Record(number, [cell.strip() for cell in line.split(delimiter)], line)
+            yield Record(number, line.split(delimiter) if line else [], line)
         else:
             ahead.extend(islice(source, _MAX_LINES_IN_A_CELL - len(ahead)))
-            record = _quoted_record(number, line, ahead, delimiter)
-        if any(record.cells):
-            yield record
+            yield _quoted_record(number, line, ahead, delimiter)
 
 
 def _quoted_record(number: int, line: str, ahead: deque[tuple[int, str]], delimiter: str) -> Record:
@@ -58,22 +69,18 @@ def _quoted_record(number: int, line: str, ahead: deque[tuple[int, str]], delimi
             continue
         for _ in range(reader.line_num - 1):
             ahead.popleft()
-        if len(cells) == 1 and delimiter in cells[0] and "\n" not in cells[0]:
-            # Excel quotes each whole row of a file whose delimiter it did not expect.
-            cells = next(csv.reader(cells, delimiter=delimiter, skipinitialspace=True))
-        return Record(number, [cell.strip() for cell in cells], None)
+        return Record(number, cells, None)
     # The quotes are the writer's own, as in: "Stop" painted on a road.
-    return Record(number, [unquote_cell(cell) for cell in line.split(delimiter)], line)
+    return Record(number, [unquote_cell(cell) for cell in line.split(delimiter)], line, has_stray_quote=True)
 
 
 def _continued(line: str, ahead: Iterable[tuple[int, str]]) -> Iterator[str]:
-    yield line.rstrip(" ") + "\n"
-    names_an_image = _NAMES_AN_IMAGE.search(line)
-    for _, following in ahead:
-        if names_an_image and _NAMES_AN_IMAGE.search(following):
+    names_an_image = False
+    for text in chain([line], (following for _, following in ahead)):
+        if names_an_image and _NAMES_AN_IMAGE.search(text.partition('"')[0]):
             return  # the next row, so the quote was never closed
-        names_an_image = names_an_image or _NAMES_AN_IMAGE.search(following)
-        yield following.rstrip(" ") + "\n"
+        names_an_image |= bool(_NAMES_AN_IMAGE.search(text))
+        yield _SPACES_AFTER_LAST_QUOTE.sub("", text) + "\n"
 
 
 def unquote_cell(cell: str) -> str:

@@ -8,7 +8,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -44,9 +44,9 @@ def _fold(name: str) -> str:
 
 
 class FileIndex:
-    def __init__(self, root: Path, limits: Limits, problems: ProblemLog) -> None:
+    def __init__(self, root: Path, names: Iterable[str]) -> None:
         self.root = root
-        self.names = sorted(_walk(root, limits, problems))
+        self.names = sorted(names)
         common = posixpath.commonpath([posixpath.dirname(name) for name in self.names]) if self.names else ""
         self._enclosing = f"{common}/" if common else ""
         self._exact = {name: name for name in self.names}
@@ -141,7 +141,7 @@ def _joined(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
 
 
-def _walk(root: Path, limits: Limits, problems: ProblemLog) -> Iterator[str]:
+def list_files(root: Path, limits: Limits, problems: ProblemLog) -> Iterator[str]:
     real_root = root.resolve()
     folders = [""]
     count = 0

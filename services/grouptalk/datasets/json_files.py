@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, no_caption_key
-from grouptalk.datasets.files import suffix_of
-from grouptalk.datasets.json_stream import Item, stream_items, too_deep
-from grouptalk.datasets.problems import quoted
+from grouptalk.datasets.files import FileIndex, suffix_of
+from grouptalk.datasets.json_stream import PIECE_CHARS, Item, stream_items, too_deep
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
+from grouptalk.errors import InvalidDataset
+from grouptalk.limits import Limits
 
-_PIECE_CHARS = 64 * 1024
 _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
 _TEXT_KEYS = ("raw", "caption", "text")
 _COCO_RESULT_KEYS = {"image_id", "caption"}
@@ -53,9 +55,18 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
     records.finish()
 
 
+def read_coco_captions(path: Path) -> list[Row]:
+    """The annotations of one COCO file, whether or not its images are there. Raises InvalidDataset."""
+    problems = ProblemLog()
+    rows = list(read_json(CaptionFile(path.name, FileIndex(path.parent, []), problems, Limits(), None)))
+    if problems.listed:
+        raise InvalidDataset(f"{path}: {problems.listed[0].message}")
+    return rows
+
+
 def read_json_sidecar(file: CaptionFile, image: str) -> Iterator[Row]:
     """`photo.json` beside `photo.jpg`, as img2dataset writes it."""
-    for line, key, value in stream_items(file.text.pieces(_PIECE_CHARS), file.limits):
+    for line, key, value in stream_items(file.text.pieces(PIECE_CHARS), file.limits):
         if key in ("caption", "captions", "text"):
             yield Row(line, image, _texts(value))
 
@@ -64,20 +75,18 @@ def _items(file: CaptionFile) -> Iterator[Item]:
     return (
         _json_lines(file)
         if _is_json_lines(file)
-        else stream_items(file.text.pieces(_PIECE_CHARS), file.limits)
+        else stream_items(file.text.pieces(PIECE_CHARS), file.limits)
     )
 
 
 def _is_json_lines(file: CaptionFile) -> bool:
     """By its contents, as tools save either form under either name."""
-    head = list(islice(filter(None, (text.strip() for _, text in file.text.pieces(_PIECE_CHARS))), 2))
+    head = list(islice(filter(None, (text.strip() for _, text in file.text.pieces(PIECE_CHARS))), 2))
     if not head or head[0].startswith("["):
         return False
     if suffix_of(file.name.lower().removesuffix(".gz")) in (".jsonl", ".ndjson"):
         return True
-    return (
-        len(head) == 2 and head[0].endswith("}") and head[1].startswith("{") and len(head[0]) < _PIECE_CHARS
-    )
+    return len(head) == 2 and head[0].endswith("}") and head[1].startswith("{") and len(head[0]) < PIECE_CHARS
 
 
 def _json_lines(file: CaptionFile) -> Iterator[Item]:

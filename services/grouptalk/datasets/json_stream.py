@@ -9,6 +9,7 @@ import ijson
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
 from grouptalk.limits import Limits
 
+PIECE_CHARS = 64 * 1024
 _MAX_VALUES_IN_A_RECORD = 200_000
 _NOT_A_NUMBER = re.compile(r'(?<=[^\\]":) ?(?:NaN|-?Infinity)(?=\s*(?:[,}]|$))')  # Python's json writes these
 _OPENING, _CLOSING = ("start_map", "start_array"), ("end_map", "end_array")
@@ -20,18 +21,23 @@ class Item(NamedTuple):
     value: Any
 
 
-def stream_items(pieces: Iterable[tuple[int, str]], limits: Limits) -> Iterator[Item]:
-    """The members of a top-level array or object, and those of an array under a top-level key."""
+def stream_items(
+    pieces: Iterable[tuple[int, str]], limits: Limits, *, records: bool = False
+) -> Iterator[Item]:
+    """The members of a top-level array or object, and those of an array under a top-level key.
+
+    With `records`, a top-level object is itself an item, and several may follow each other.
+    """
     depth = values = first_line = 0
     key: str | None = None
     builder: Any = None
     record_depth = 0
-    for line, events in _events(pieces):
+    for line, events in _events(pieces, records):
         for event, value in events:
             if event in _OPENING:
                 if (
                     builder is None
-                    and depth
+                    and (depth or (records and event == "start_map"))
                     and not (depth == 1 and key is not None and event == "start_array")
                 ):
                     builder, record_depth, first_line, values = ijson.ObjectBuilder(), depth, line, 0
@@ -59,9 +65,9 @@ def too_deep(line: int, limits: Limits) -> BrokenFile:
     return BrokenFile(error.message, line, code=error.code)
 
 
-def _events(pieces: Iterable[tuple[int, str]]) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
+def _events(pieces: Iterable[tuple[int, str]], several: bool) -> Iterator[tuple[int, list[tuple[str, Any]]]]:
     events = ijson.sendable_list()
-    parser = ijson.basic_parse_coro(events, allow_comments=True)
+    parser = ijson.basic_parse_coro(events, allow_comments=True, multiple_values=several)
     line = pending = 0
     try:
         for line, piece in pieces:

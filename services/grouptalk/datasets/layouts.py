@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.collect import Collector
 from grouptalk.datasets.columns import UnclearColumns
 from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
@@ -96,8 +97,7 @@ class LayoutReader:
             remedies = (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes)
             self.unused[file.name] = next(remedies, "It is no image, and pairs no image with a caption.")
         elif (encoding := file.text.guessed_encoding) and not (file.is_doubtful and self._doubtful):
-            message = f"The file is not UTF-8, and was read as {encoding}. Save it as UTF-8 to be sure."
-            file.report("guessed_encoding", None, message)
+            file.report("guessed_encoding", None, explain_guess("The file", encoding))
 
     def _read_file(self, file: CaptionFile) -> bool:
         """False if nothing in the file was of use."""

@@ -14,7 +14,7 @@ from grouptalk.datasets.archives import unpack_archive
 from grouptalk.datasets.collect import Entry
 from grouptalk.datasets.copies import THUMBNAIL_SIZE, find_copies
 from grouptalk.datasets.dataset import Dataset
-from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
+from grouptalk.datasets.files import FileIndex, has_image_suffix, list_files, suffix_of
 from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import GroupTalkError, InvalidDataset
@@ -47,7 +47,7 @@ def read_dataset(
     problems = ProblemLog()
     if known_problems:
         problems.extend(known_problems.listed, known_problems.count)
-    files = FileIndex(root, limits, problems)
+    files = FileIndex(root, list_files(root, limits, problems))
     reader = LayoutReader(files, problems, limits, caption_column)
     reader.read()
     entries = reader.collector.entries

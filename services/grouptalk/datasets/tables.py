@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, is_image_name
-from grouptalk.datasets.delimited import SPACE, Record, split_records, unquote_cell
+from grouptalk.datasets.delimited import DELIMITERS, SPACE, Record, tidy_records, unquote_cell
 from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
 
-_DELIMITERS = ("\t", ",", ";", "|", SPACE)
 _SAMPLE_LINES = 100
 _SAMPLE_LINE_CHARS = 20_000
 _MAX_COLUMNS = 500
@@ -33,7 +32,7 @@ def read_table(file: CaptionFile) -> Iterator[Row]:
     lines = file.text.lines()
     head = list(islice((item for item in lines if item[1].strip()), _SAMPLE_LINES))
     sample = [(number, line[:_SAMPLE_LINE_CHARS]) for number, line in head]
-    shapes = filter(None, (_find_shape(file, sample, delimiter) for delimiter in _DELIMITERS))
+    shapes = filter(None, (_find_shape(file, sample, delimiter) for delimiter in (*DELIMITERS, SPACE)))
     shape = max(shapes, key=lambda shape: shape.evidence, default=None)
     if shape is None:
         return
@@ -55,13 +54,13 @@ def read_table(file: CaptionFile) -> Iterator[Row]:
         and not any(is_caption_name(names[at]) for at in columns.captions)
     )
     start = shape.header.line + 1 if shape.header else shape.body[0].line
-    for record in split_records(chain(head, lines), shape.delimiter):
+    for record in tidy_records(chain(head, lines), shape.delimiter):
         if record.line >= start and (row := _row(file, record, shape, columns, len(names))):
             yield row
 
 
 def _find_shape(file: CaptionFile, sample: list[tuple[int, str]], delimiter: str) -> _Shape | None:
-    records = [record for record in split_records(sample, delimiter) if len(record.cells) > 1]
+    records = [record for record in tidy_records(sample, delimiter) if len(record.cells) > 1]
     likeness = [max(map(file.image_likeness, record.cells[:_MAX_COLUMNS])) for record in records]
     evidence = sum(likeness)
     first_file = next((at for at, like in enumerate(likeness) if like >= 3), len(records))

@@ -1,6 +1,5 @@
 """Caption files as text, whatever tool saved them."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,46 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
-
 from grouptalk.datasets.archives import check_unpacked_size
+from grouptalk.datasets.charsets import decode
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
 
 MAX_LINE_CHARS = 2**17
 MAX_JSON_CHARS = 2**22  # of a line or a value: records may hold embeddings or a thumbnail
-_SAMPLE_BYTES = 256 * 1024
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# What other code pages turn into when they are read as cp1252.
-_NOT_WESTERN = re.compile(r"[À-ÿ]{4}|[a-z][Žƒˆ‰‡Ÿ\ufffd]|[a-z][¹³¿][a-z]")
-_LEGACY_ENCODINGS = [
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "mac_roman",
-    "cp932",
-    "gb18030",
-    "cp949",
-]
-_BINARY = re.compile(rb"[\0-\x08]")
-_STRAY_BYTES = "grouptalk.cp1252"
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_cp1252)  # rows that a Windows tool added to a UTF-8 file
+_SAMPLE_BYTES = 2**22
+# A sample must not end inside a character. An ASCII byte at a multiple of four ends one.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*...[\0-\x7f]")
 
 
 class BrokenFile(InvalidDataset):
@@ -67,6 +36,7 @@ class TextFile:
     def __init__(self, path: Path, limits: Limits) -> None:
         self._path = path
         self._limits = limits
+        self._encoding: str | None = None
         self.guessed_encoding: str | None = None
         self.fault: BrokenFile | None = None
 
@@ -81,9 +51,12 @@ class TextFile:
                         if packed is not None:
                             unpacked += len(piece) + 64  # empty lines take time too
                             check_unpacked_size(unpacked, packed, self._limits)
-                        yield number, piece.lstrip("\ufeff")  # joined files have a mark in the middle
+                        yield number, piece.lstrip("\ufeff")  # invisible, and first in each joined file
                         number += piece.endswith("\n")
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        except UnicodeError as error:
+            message = "From about this line on, the file has another encoding. Save all of it as UTF-8."
+            raise BrokenFile(message, number) from error
+        except (OSError, EOFError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or error
             raise BrokenFile(f"Cannot read the file: {reason}. Save it again.", number) from error
 
@@ -104,26 +77,17 @@ class TextFile:
             self.fault = error
 
     def _decoded(self, file: IO[bytes]) -> io.TextIOWrapper:
-        sample = file.read(_SAMPLE_BYTES)
-        file.seek(0)
-        encoding = self._encoding(sample)
-        return io.TextIOWrapper(file, encoding, errors=_STRAY_BYTES if encoding == "utf-8" else "replace")
+        if self._encoding is None:
+            decoded = decode(_sample(file))
+            if decoded is None:
+                raise BrokenFile("The file is not text. Save the captions as CSV in UTF-8.")
+            self._encoding = decoded.encoding
+            self.guessed_encoding = decoded.encoding if decoded.is_guess else None
+        return io.TextIOWrapper(file, self._encoding)
 
-    def _encoding(self, sample: bytes) -> str:
-        for mark, encoding in _MARKS.items():
-            if sample.startswith(mark):
-                return encoding
-        even, odd = sample[::2].count(0), sample[1::2].count(0)
-        if abs(even - odd) > len(sample) / 16:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if len(_BINARY.findall(sample[:1024].rstrip(b"\0"))) > 8:
-            raise BrokenFile("The file is not text. Save the captions as CSV in UTF-8.")
-        as_utf8 = sample.decode(errors="replace")
-        invalid = as_utf8.count("\ufffd")
-        if invalid <= len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - invalid:
-            return "utf-8"
-        # Detectors often take short Western text for something else, so they are asked only about the rest.
-        if _NOT_WESTERN.search(sample.decode("cp1252", "replace")):
-            guess = charset_normalizer.from_bytes(sample, cp_isolation=_LEGACY_ENCODINGS).best()
-            self.guessed_encoding = guess.encoding if guess else "cp1252"
-        return self.guessed_encoding or "cp1252"
+
+def _sample(file: IO[bytes]) -> bytes:
+    sample = file.read(_SAMPLE_BYTES)
+    file.seek(0)
+    end = _WHOLE_CHARACTERS.match(sample, _SAMPLE_BYTES - 2**14) if len(sample) == _SAMPLE_BYTES else None
+    return sample[: end.end()] if end else sample

@@ -1,25 +1,28 @@
 """Reads captions to be scored: COCO's results format, JSON Lines, or what `caption --json` prints."""
 
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grouptalk.datasets import Example
+from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.collect import tidy_caption
+from grouptalk.datasets.json_stream import PIECE_CHARS, stream_items
 from grouptalk.datasets.problems import quoted
+from grouptalk.datasets.textfile import BrokenFile, TextFile
 from grouptalk.errors import InvalidInput
+from grouptalk.limits import Limits
 
 _IMAGE_KEYS = ("image_id", "file_name", "path", "file", "image")
-_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
-def read_results(path: Path, examples: Sequence[Example]) -> list[str]:
+def read_results(path: Path, examples: Sequence[Example], warn: Callable[[str], None]) -> list[str]:
     """Return the caption for each example. Entries for other images are passed over."""
-    found = list(_match(_captions_by_name(path), examples, path.name))
+    found = list(_match(_captions_by_name(path, warn), examples, path.name))
     missing = [example.image for example, texts in zip(examples, found, strict=True) if not texts]
     repeated = [example.image for example, texts in zip(examples, found, strict=True) if len(texts) > 1]
     for fault, images in (("no caption", missing), ("several captions", repeated)):
@@ -66,9 +69,9 @@ def _tails(path: str) -> list[str]:
     return [path[slash.end() :] for slash in re.finditer("/", path)]
 
 
-def _captions_by_name(path: Path) -> dict[str, set[str]]:
+def _captions_by_name(path: Path, warn: Callable[[str], None]) -> dict[str, set[str]]:
     captions: dict[str, set[str]] = {}
-    for number, entry in enumerate(_entries(path), start=1):
+    for number, entry in enumerate(_entries(path, warn), start=1):
         match entry:
             case {"caption": str(caption)} | {"text": str(caption)}:
                 pass
@@ -78,9 +81,13 @@ def _captions_by_name(path: Path) -> dict[str, set[str]]:
                 continue  # a photo that `caption --json` left without one
             case _:
                 raise _malformed(path, number, "has no `caption` that is text")
-        image = next((entry[key] for key in _IMAGE_KEYS if isinstance(entry.get(key), str | int)), None)
+        image = next(
+            (entry[key] for key in _IMAGE_KEYS if isinstance(entry.get(key), str | int | Decimal)), None
+        )
         if image is None:
             raise _malformed(path, number, "has no `image_id` or `file_name`")
+        if isinstance(image, Decimal):  # pandas writes the id 7 as 7.0 once its column has had a gap
+            image = str(image).removesuffix(".0")
         # Tidied as the dataset's captions are, or an accent stored apart would make another word.
         captions.setdefault(_plain(str(image)), set()).add(tidy_caption(caption))
     return captions
@@ -92,29 +99,15 @@ def _malformed(path: Path, number: int, fault: str) -> InvalidInput:
     )
 
 
-def _entries(path: Path) -> list[Any]:
-    raw = path.read_bytes()
+def _entries(path: Path, warn: Callable[[str], None]) -> Iterator[Any]:
+    file = TextFile(path, limits := Limits())
     try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-
-    decoder = json.JSONDecoder(parse_float=_whole_if_possible)
-    entries, position = [], 0
-    try:
-        # Decoded in place and not line by line, so that an error names its line in the file.
-        while start := _NEXT_VALUE.search(text, position):
-            value, position = decoder.raw_decode(text, start.start())
-            entries += value if isinstance(value, list) else [value]
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{path.name} is neither a JSON list nor JSON Lines: {error}.") from error
-    return entries
-
-
-def _whole_if_possible(digits: str) -> int | float:
-    """pandas writes the id 7 as 7.0 once its column has had a gap."""
-    number = float(digits)
-    return int(number) if number.is_integer() else number
+        yield from (item.value for item in stream_items(file.pieces(PIECE_CHARS), limits, records=True))
+    except BrokenFile as error:
+        where = f"{path.name}, line {error.line}" if error.line else path.name
+        raise InvalidInput(f"{where}: {error.message} Give a JSON list or JSON Lines.") from error
+    if file.guessed_encoding:
+        warn(f"{explain_guess(path.name, file.guessed_encoding)} (guessed_encoding)")
 
 
 def _plain(name: str) -> str:

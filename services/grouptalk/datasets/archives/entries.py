@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Literal
 
+from grouptalk.datasets.charsets import Decoded, decode
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import MIB, Limits
 
@@ -22,11 +23,16 @@ Kind = Literal["file", "folder", "hard link", "link"]
 
 @dataclass(frozen=True)
 class Entry:
-    name: str
+    name: Decoded
     kind: Kind
     size: int
     open: Callable[[], IO[bytes] | None]
     target: str = ""  # of a hard link
+
+
+def decode_name(name: bytes, legacy_encoding: str) -> Decoded:
+    """A name is too short to tell code pages apart, so each format names its one alternative to UTF-8."""
+    return decode(name, [legacy_encoding]) or Decoded(name.decode(errors="replace"), "utf_8", is_guess=False)
 
 
 def check_unpacked_size(unpacked: int, packed: int, limits: Limits) -> None:

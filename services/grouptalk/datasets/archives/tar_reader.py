@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from grouptalk.datasets.archives.entries import CHUNK_BYTES, Entry, Kind, reading
+from grouptalk.datasets.archives.entries import CHUNK_BYTES, Entry, Kind, decode_name, reading
 from grouptalk.errors import UnsupportedFormat
 
 _ACCEPTED = "Send a zip or a tar archive (.tar, .tar.gz, .tar.bz2 or .tar.xz)."
@@ -62,7 +62,11 @@ def tar_entries(path: Path, head: bytes) -> Iterator[Entry]:
 
 def _tar_entry(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
     extract = partial(archive.extractfile, member)
-    return Entry(_name(member.name), _kind(member), member.size, extract, _name(member.linkname))
+    name, target = (
+        decode_name(text.encode(errors="surrogateescape"), "latin_1")
+        for text in (member.name, member.linkname)
+    )
+    return Entry(name, _kind(member), member.size, extract, target.text)
 
 
 def _kind(member: tarfile.TarInfo) -> Kind:
@@ -71,11 +75,3 @@ def _kind(member: tarfile.TarInfo) -> Kind:
     if member.isdir():
         return "folder"
     return "hard link" if member.islnk() else "link"
-
-
-def _name(name: str) -> str:
-    raw = name.encode(errors="surrogateescape")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")

@@ -15,6 +15,7 @@ from grouptalk.datasets.archives.entries import (
 )
 from grouptalk.datasets.archives.tar_reader import tar_entries
 from grouptalk.datasets.archives.zip_reader import zip_entries
+from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.limits import Limits
 
@@ -23,7 +24,7 @@ _FAULTS_OF_THE_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.EISDIR, errno.ENO
 
 
 def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = None) -> ProblemLog:
-    """Unpack into `destination`, replacing files of the same name. Returns the entries that were left out.
+    """Unpack into `destination`, replacing files of the same name. Returns the entries' problems.
 
     The bytes decide the format. Raises UnsupportedFormat, InvalidDataset (code `invalid_archive`) or
     LimitExceeded; the caller then removes what was unpacked so far.
@@ -58,7 +59,7 @@ class _Writer:
         self._folders: set[str] = set()
 
     def write(self, entry: Entry) -> None:
-        name = _inside(entry.name)
+        name = _inside(entry.name.text)
         linked = _inside(entry.target) if entry.kind == "hard link" else None
         if linked in self._files and linked != name:  # how tar stores a second name of one file
             source = self._destination / linked
@@ -97,6 +98,8 @@ class _Writer:
             self.problems.add(
                 "duplicate_entry", name, None, "The archive holds it twice; the later one was used."
             )
+        if entry.name.is_guess:
+            self.problems.add("guessed_encoding", name, None, explain_guess("Its name", entry.name.encoding))
         self._files.add(name)
         check_entry_count(len(self._files) + len(self._folders), self._limits)  # folders need no entry
 
@@ -110,7 +113,8 @@ class _Writer:
             self._folders.add(name)
 
     def _leave_out(self, code: str, entry: Entry, reason: str) -> None:
-        self.problems.add(code, entry.name, None, f"Left out: the entry {quoted(entry.name)} {reason}.")
+        name = entry.name.text
+        self.problems.add(code, name, None, f"Left out: the entry {quoted(name)} {reason}.")
 
 
 def _inside(name: str) -> str | None:

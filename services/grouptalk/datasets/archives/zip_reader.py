@@ -4,7 +4,6 @@ import io
 import stat
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from grouptalk.datasets.archives.entries import (
     Kind,
     check_entry_count,
     check_unpacked_size,
+    decode_name,
     invalid_archive,
     reading,
 )
@@ -58,15 +58,9 @@ def zip_entries(path: Path, limits: Limits) -> Iterator[Entry]:
                 raise UnsupportedFormat(
                     f"The zip is compressed with {method}. Use Deflate, or send a tar archive."
                 )
-            name = _name(member)
+            # macOS and Linux write UTF-8 names without saying so, and zipfile then takes them for cp437.
+            taken_for = "utf-8" if member.flag_bits & _ZIP_UTF8_NAME else "cp437"
+            name = decode_name(member.filename.encode(taken_for), "cp437")
             is_link = stat.S_ISLNK(member.external_attr >> 16)
-            kind: Kind = "folder" if name.endswith(("/", "\\")) else "link" if is_link else "file"
+            kind: Kind = "folder" if name.text.endswith(("/", "\\")) else "link" if is_link else "file"
             yield Entry(name, kind, member.file_size, partial(archive.open, member))
-
-
-def _name(member: zipfile.ZipInfo) -> str:
-    """macOS and Linux write UTF-8 names without saying so, and zipfile then takes them for cp437."""
-    if not member.flag_bits & _ZIP_UTF8_NAME:
-        with suppress(UnicodeError):
-            return member.filename.encode("cp437").decode()
-    return member.filename
