@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.papers import ranking, teams
+from benchmarks.papers import describers, ranking
 from benchmarks.papers.lab import Lab
 from benchmarks.papers.page import write_page
 from benchmarks.papers.plots import plot_classifier, plot_trade_off
@@ -38,9 +38,9 @@ def main() -> None:
     }
     off, on = (ranking.test_rows(lab, objectives) for objectives in (ranking.OFF, default))
     methods = {
-        "GroupTalk": {str(size): teams.team_result(lab, size) for size in teams.SIZES},
-        "GroupTalk's loop alone": {"2": teams.team_result(lab, 2, loop_alone=True)},
-        **teams.baseline_results(lab),
+        "GroupTalk": {str(size): describers.group_talk_result(lab, size) for size in describers.SIZES},
+        "GroupTalk's loop alone": {"2": describers.group_talk_result(lab, 2, loop_alone=True)},
+        **describers.baseline_results(lab),
     }
     (options.docs / "images").mkdir(parents=True, exist_ok=True)
     plot_trade_off(methods, options.docs / "images" / "trade-off.png")

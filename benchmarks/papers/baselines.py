@@ -8,9 +8,9 @@ from torch import Tensor
 
 from grouptalk.families.lstm.search import Integers, Proposals, beam_search
 from grouptalk.families.lstm.vocabulary import END, UNKNOWN
-from grouptalk_models.training.generation import ROWS_AT_ONCE, TorchStepper, search
+from grouptalk_models.families.lstm.generation import ROWS_AT_ONCE, TorchStepper, search
+from grouptalk_models.families.lstm.trainer import Trainer
 from grouptalk_models.training.hardware import mixed_precision
-from grouptalk_models.training.trainer import Trainer
 
 Captions = list[list[tuple[int, ...]]]
 

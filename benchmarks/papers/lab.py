@@ -18,14 +18,15 @@ from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.settings import Settings
 from grouptalk.text import as_sentence
 from grouptalk.training import TrainingOptions
-from grouptalk_models.preparation import make_trainer, new_model, plan_run
-from grouptalk_models.training.base import RANKING_STARTS, base_phases
-from grouptalk_models.training.generation import generate
-from grouptalk_models.training.group_talk import group_talk_phases, length_habits
+from grouptalk_models.families.lstm.base import RANKING_STARTS, base_phases
+from grouptalk_models.families.lstm.describers import describer_phases, length_habits
+from grouptalk_models.families.lstm.generation import generate
+from grouptalk_models.families.lstm.plan import Plan
+from grouptalk_models.families.lstm.preparation import make_trainer, new_model, plan_run
+from grouptalk_models.families.lstm.trainer import Trainer
 from grouptalk_models.training.hardware import prepare_device
 from grouptalk_models.training.phases import Checkpoint, Phase, run_phases
-from grouptalk_models.training.plan import Objectives, Plan
-from grouptalk_models.training.trainer import Trainer
+from grouptalk_models.training.plan import Objectives
 
 
 class Lab:
@@ -64,7 +65,11 @@ class Lab:
         """Runs of one seed share the part of training before the ranking objective joins."""
         first, shared_phases = self._half_trained(seed)
         trainer = Trainer(
-            copy.deepcopy(first.model), first.corpus, first.rules, replace(first.plan, objectives=objectives)
+            copy.deepcopy(first.model),
+            first.vocabulary,
+            first.corpus,
+            first.rules,
+            replace(first.plan, objectives=objectives),
         )
         for own, shared in zip(trainer.model.parameters(), first.model.parameters(), strict=True):
             if shared in first.optimizer.state:
@@ -73,22 +78,26 @@ class Lab:
             trainer, base_phases(trainer, 1)[shared_phases:], ("base", seed, objectives), seed + 100
         )
 
-    def team(self, plan: Plan, describers: int) -> Trainer:
+    def group_talk(self, plan: Plan, describers: int) -> Trainer:
         base = self.base(0, plan.objectives)
         trainer = Trainer(
-            base.model.resized(len(base.model.embedding), describers), base.corpus, base.rules, plan
+            base.model.resized(len(base.model.embedding), describers),
+            base.vocabulary,
+            base.corpus,
+            base.rules,
+            plan,
         )
         trainer.habits = length_habits(base.corpus, describers) if plan.contest_rounds else None
         trainer.head.load_state_dict(base.head.state_dict())
-        return self._run(trainer, group_talk_phases(trainer, 1), ("team", describers, plan), 200)
+        return self._run(trainer, describer_phases(trainer, 1), ("grouptalk", describers, plan), 200)
 
     def write(self, words: tuple[int, ...] | list[int]) -> str:
         return as_sentence(self._start.vocabulary.decode(words))
 
     def captions(self, trainer: Trainer, describer: int, split: str) -> list[str]:
-        voice = trainer.model.describers[describer]
+        network = trainer.model.describers[describer]
         return [
-            self.write(words) for words in generate(trainer.model, voice, self.images(split), trainer.rules)
+            self.write(words) for words in generate(trainer.model, network, self.images(split), trainer.rules)
         ]
 
     def _features(self, encoder: str, split: str) -> Tensor:
@@ -100,7 +109,9 @@ class Lab:
         start = self._untrained
         model = type(start.model)(start.model.architecture, len(start.model.embedding), 1).to(self.device)
         model.reader, model.ranker = start.model.reader, start.model.ranker
-        trainer = Trainer(model, start.corpus, start.rules, replace(start.plan, objectives=Objectives(0)))
+        trainer = Trainer(
+            model, start.vocabulary, start.corpus, start.rules, replace(start.plan, objectives=Objectives(0))
+        )
         phases = base_phases(trainer, 1)
         shared = round(RANKING_STARTS * len(phases))
         return self._run(trainer, phases[:shared], ("first", seed), seed), shared

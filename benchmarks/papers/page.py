@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from benchmarks.papers.describers import SIZES, Result, mean_of
 from benchmarks.papers.ranking import Row
-from benchmarks.papers.teams import SIZES, Result, mean_of
 
 _ORDERS = (1, 2, 3, 4)
 _BLEU = [f"bleu_{n}" for n in _ORDERS]
@@ -87,7 +87,7 @@ def _claims(methods: dict[str, dict[str, Result]], off: list[Row], on: list[Row]
         name: result["variety"]["mbleu_4"]
         for name, result in (("ours", ours), ("alone", alone), ("beams", beams))
     }
-    kept, kept_alone = (mean_of(team, "bleu_4") / on[0]["bleu_4"] for team in (ours, alone))
+    kept, kept_alone = (mean_of(result, "bleu_4") / on[0]["bleu_4"] for result in (ours, alone))
     sampled = mean_of(methods["Sampling"]["2"], "bleu_4")
     recall, cider = (_mean(on, name) - _mean(off, name) for name in ("recall_1", "cider"))
     three = methods["GroupTalk"]["3"]
@@ -129,8 +129,10 @@ def _accuracy(methods: dict[str, dict[str, Result]], base: Row) -> str:
         ["Base model", *_cells(base, columns)],
         ["Sampling", *_cells(methods["Sampling"]["2"]["each"][0], columns)],
     ]
-    for size, team in methods["GroupTalk"].items():
-        rows += [[f"K = {size}, describer {k}", *_cells(one, columns)] for k, one in enumerate(team["each"])]
+    for size, result in methods["GroupTalk"].items():
+        rows += [
+            [f"K = {size}, describer {k}", *_cells(one, columns)] for k, one in enumerate(result["each"])
+        ]
     return "## Accuracy of each describer\n\n" + _table(
         ["", *(f"BLEU-{n}" for n in _ORDERS), "CIDEr", "Words"], rows
     )
@@ -168,13 +170,15 @@ def _variety(methods: dict[str, dict[str, Result]]) -> str:
     )
 
 
-def _habits(teams: dict[str, Result]) -> str:
+def _habits(by_size: dict[str, Result]) -> str:
     rows = [
         [size, k, ", ".join(words)]
-        for size, team in teams.items()
-        for k, words in enumerate(team["favourites"])
+        for size, result in by_size.items()
+        for k, words in enumerate(result["favourites"])
     ]
-    named = ", ".join(f"{team['classifier_accuracy']:.0%} at K = {size}" for size, team in teams.items())
+    named = ", ".join(
+        f"{result['classifier_accuracy']:.0%} at K = {size}" for size, result in by_size.items()
+    )
     return (
         "## What each describer prefers\n\nWords that it uses at least twice as often as the others do.\n\n"
         f"{_table(['K', 'Describer', 'Words'], rows)}\nA fresh classifier names the describer of an unseen caption: "

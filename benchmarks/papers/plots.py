@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.papers.teams import SIZES, Result, mean_of
+from benchmarks.papers.describers import SIZES, Result, mean_of
 
 _MARKERS = "*Dosv^<P"
 
@@ -24,10 +24,10 @@ def plot_trade_off(methods: dict[str, dict[str, Result]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def plot_classifier(teams: dict[str, Result], path: Path) -> None:
+def plot_classifier(by_size: dict[str, Result], path: Path) -> None:
     figure = Figure((10, 3.4), layout="constrained")
-    for axes, (size, team) in zip(figure.subplots(1, len(teams)), teams.items(), strict=True):
-        for describer, points in enumerate(team["points"]):
+    for axes, (size, result) in zip(figure.subplots(1, len(by_size)), by_size.items(), strict=True):
+        for describer, points in enumerate(result["points"]):
             axes.scatter(
                 *zip(*points, strict=True), s=14, label=str(describer), marker=_MARKERS[describer + 1]
             )

@@ -57,8 +57,8 @@ def _radar(rng: np.random.Generator) -> Image.Image:
 
 def _flow_chart(rng: np.random.Generator) -> Image.Image:
     def draw(axes: Axes) -> None:
-        places = np.stack([rng.uniform(0.15, 0.85, 5), np.linspace(0.95, 0.05, 5)], axis=1)
-        for step, (here, after) in enumerate(zip(places, [*places[1:], places[-1]], strict=True), start=1):
+        centres = np.stack([rng.uniform(0.15, 0.85, 5), np.linspace(0.95, 0.05, 5)], axis=1)
+        for step, (here, after) in enumerate(zip(centres, [*centres[1:], centres[-1]], strict=True), start=1):
             box = {"boxstyle": "round", "facecolor": f"C{step}"}
             axes.annotate(f"Step {step}: check", after, here, bbox=box, arrowprops={"arrowstyle": "->"})
         axes.axis("off")

@@ -22,14 +22,20 @@ from grouptalk.families.lstm.model import Panel
 from grouptalk.settings import Settings
 from grouptalk.text.languages import guess_language
 from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
-from grouptalk_models.export.bundle import read_bundle, write_bundle
-from grouptalk_models.finishing import finish_bundle
-from grouptalk_models.preparation import DEFAULT_DESCRIBERS, make_trainer, new_model, plan_run, successor
-from grouptalk_models.training.base import base_phases
-from grouptalk_models.training.group_talk import group_talk_phases
+from grouptalk_models.families.lstm.base import base_phases
+from grouptalk_models.families.lstm.describers import describer_phases
+from grouptalk_models.families.lstm.export.bundle import read_bundle, write_bundle
+from grouptalk_models.families.lstm.preparation import (
+    DEFAULT_DESCRIBERS,
+    make_trainer,
+    new_model,
+    plan_run,
+    successor,
+)
+from grouptalk_models.families.lstm.ranker_fit import word_order_phase
+from grouptalk_models.training.finishing import finish_bundle
 from grouptalk_models.training.hardware import prepare_device
 from grouptalk_models.training.phases import Checkpoint, run_phases
-from grouptalk_models.training.ranker_fit import word_order_phase
 
 _READER_SAMPLE = 8192  # images that a new reader is fitted on
 _MAX_SCORED = 1000  # held-out images; a given dev split may have tens of thousands
@@ -77,10 +83,10 @@ def train_model(
     trainer = make_trainer(trained, start, captions, images.to(device), plan)
 
     existing = min(existing, describers)
-    phases = [*base_phases(trainer, existing), *group_talk_phases(trainer, existing)]
+    phases = [*base_phases(trainer, existing), *describer_phases(trainer, existing)]
     cnn = None
     if options.finetune_encoder:
-        from grouptalk_models.training.cnn import Cnn, cnn_phases  # torchvision is slow to import
+        from grouptalk_models.families.lstm.cnn import Cnn, cnn_phases  # torchvision is slow to import
 
         cnn = Cnn(encoder, trained.encoder_weights or load_file(encoder_weights(encoder, settings)))
         phases += cnn_phases(trainer, cnn, files)

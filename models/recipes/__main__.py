@@ -7,7 +7,7 @@ from grouptalk.settings import Settings
 from grouptalk_models.training.hardware import prepare_device
 from recipes import fast, general
 from recipes.foundation import lay_foundation
-from recipes.team import Run
+from recipes.stages import Run
 
 _RECIPES = {"general": general.build, "fast": fast.build}
 

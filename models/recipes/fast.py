@@ -10,12 +10,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from grouptalk.encoders import ENCODERS
-from grouptalk_models.networks.model import CaptionModel
-from grouptalk_models.networks.reader import Reader
+from grouptalk_models.families.lstm.network import CaptionModel, Reader
 from recipes.foundation import ARCHITECTURE, SEARCH, Foundation, features_of
 from recipes.publishing import publish
+from recipes.stages import Run, train_describers
 from recipes.stand_ins import ridge
-from recipes.team import Run, train_team
 
 # Its reader is too vague to repay larger describers or a wider search, which would cost as much as the CNN.
 _ARCHITECTURE = replace(
@@ -65,9 +64,9 @@ def build(foundation: Foundation, run: Run, output: Path) -> None:
 
     # The describers learn how far to trust this reader, on stand-ins that are as vague as its vectors.
     kept = ridge(targets, guesses, prior=1.0)
-    bridge = foundation.bridge.blurred(kept, guesses - targets @ kept)
-    trainer = train_team(
-        "fast", model, normalize(guesses, dim=1), bridge, foundation, run, repulsion=_REPULSION
+    text_to_image = foundation.text_to_image.blurred(kept, guesses - targets @ kept)
+    trainer = train_describers(
+        "fast", model, normalize(guesses, dim=1), text_to_image, foundation, run, repulsion=_REPULSION
     )
 
     # Left out above, where a photo's other views would give it away.
@@ -75,4 +74,4 @@ def build(foundation: Foundation, run: Run, output: Path) -> None:
     features = torch.cat([features_of(view, "resnet50", work) for view in views])
     prior = _MAP_PRIOR * len(views) ** 0.75
     fit_reader(trainer.model.cpu().reader, features, targets.repeat(len(views), 1), prior)
-    publish(trainer, foundation, bridge, "resnet50", work, output, search=_SEARCH)
+    publish(trainer, foundation, text_to_image, "resnet50", work, output, search=_SEARCH)

@@ -1,4 +1,4 @@
-"""What the recipes of `general` and `fast` share: the data, the vocabulary, the student and the bridge."""
+"""What the recipes of `general` and `fast` share: data, vocabulary, word vectors and stand-ins."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +11,11 @@ from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.settings import Settings
 from grouptalk.text import split_words
-from grouptalk_models.networks.architecture import Architecture
-from grouptalk_models.networks.reader import Reader
-from grouptalk_models.training.corpus import Corpus
+from grouptalk_models.families.lstm.corpus import Corpus
+from grouptalk_models.families.lstm.network import Architecture, Reader
 from recipes.coco import Coco, read_coco
 from recipes.lexicon import imagined_photos
-from recipes.stand_ins import Bridge, gists
+from recipes.stand_ins import TextToImage, gists
 from recipes.student import train_student
 from recipes.wording import SKIN_COLOUR_PHRASES
 
@@ -35,7 +34,7 @@ class Foundation:
     first_imagined: int  # the first image that the lexicon made up
     word_vectors: Tensor
     reader: Reader
-    bridge: Bridge
+    text_to_image: TextToImage
 
 
 def features_of(files: list[Path], encoder: str, work: Path) -> Tensor:
@@ -65,5 +64,5 @@ def lay_foundation(data: Path, work: Path, device: torch.device) -> Foundation:
 
     reader = Reader(ARCHITECTURE)
     features = features_of(coco.files + coco.uncaptioned, "siglip2", work)
-    bridge = Bridge.fit(reader, features, means[: len(coco.files)], means)
-    return Foundation(coco, vocabulary, corpus, len(real), word_vectors, reader, bridge)
+    text_to_image = TextToImage.fit(reader, features, means[: len(coco.files)], means)
+    return Foundation(coco, vocabulary, corpus, len(real), word_vectors, reader, text_to_image)

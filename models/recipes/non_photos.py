@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from grouptalk_models.networks.reader import Reader
+from grouptalk_models.families.lstm.network import Reader
 
 # For SigLIP2, whose text tower knows kinds that are not drawn here.
 NON_PHOTO_PROMPTS = [

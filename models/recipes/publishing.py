@@ -1,4 +1,4 @@
-"""Turns a trained team into a shipped bundle."""
+"""Turns trained describers into a shipped bundle."""
 
 import shutil
 from dataclasses import asdict
@@ -9,19 +9,19 @@ from torch import Tensor
 
 from grouptalk.bundles.manifest import SearchDefaults, TrainingEntry
 from grouptalk.training import EncoderName
-from grouptalk_models.export.bundle import Trained, write_bundle
-from grouptalk_models.finishing import finish_bundle
-from grouptalk_models.preparation import MAX_ANCHORS
-from grouptalk_models.training.trainer import Trainer
+from grouptalk_models.families.lstm.export.bundle import Trained, write_bundle
+from grouptalk_models.families.lstm.preparation import MAX_ANCHORS
+from grouptalk_models.families.lstm.trainer import Trainer
+from grouptalk_models.training.finishing import finish_bundle
 from recipes.foundation import SEARCH, Foundation, features_of
 from recipes.non_photos import draw_examples, fit_probe
-from recipes.stand_ins import Bridge, with_stand_ins
+from recipes.stand_ins import TextToImage, with_stand_ins
 
 
 def publish(
     trainer: Trainer,
     foundation: Foundation,
-    bridge: Bridge,
+    text_to_image: TextToImage,
     encoder: EncoderName,
     work: Path,
     output: Path,
@@ -40,7 +40,7 @@ def publish(
     # Stand-ins, so that nothing of any photo ships.
     torch.manual_seed(0)
     stand_ins = with_stand_ins(
-        foundation.corpus, foundation.word_vectors, bridge, torch.empty(0, len(bridge.noise))
+        foundation.corpus, foundation.word_vectors, text_to_image, torch.empty(0, len(text_to_image.noise))
     )
     trained = Trained(
         model, foundation.vocabulary, stand_ins.images(stand_ins.draw(MAX_ANCHORS)), encoder, "en", search

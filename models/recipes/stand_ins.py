@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from grouptalk_models.networks.reader import Reader
-from grouptalk_models.training.corpus import Corpus
+from grouptalk_models.families.lstm.corpus import Corpus
+from grouptalk_models.families.lstm.network import Reader
 from recipes.student import embed
 
 _NOISE_RANGE = (0.55, 1.15)  # of the measured noise: some photos are plainer than others
@@ -40,7 +40,9 @@ def gists(word_vectors: Tensor, corpus: Corpus) -> tuple[Tensor, Tensor]:
 
 
 @dataclass(frozen=True)
-class Bridge:
+class TextToImage:
+    """A linear map from what captions say to the model's image space, with noise."""
+
     basis: Tensor  # (768, image_dim): the directions that the model's image space keeps
     centre: Tensor  # the mean gist
     signal: Tensor  # (768, image_dim): from a gist to where its photo would lie
@@ -71,7 +73,7 @@ class Bridge:
         )
 
     def blurred(self, kept: Tensor, errors: Tensor) -> Self:
-        """The bridge to a weaker encoder, whose reader gives `image @ kept` plus something like `errors`."""
+        """The map for a weaker encoder, whose reader gives `image @ kept` plus something like `errors`."""
         passed_on = self.noise @ kept
         spread = passed_on.T @ passed_on + errors.T @ errors / len(errors)
         return replace(
@@ -109,17 +111,21 @@ def _noise_like(residuals: Tensor) -> Tensor:
     return torch.linalg.cholesky((1 - _ROUND_SHARE) * shape + _ROUND_SHARE * round_noise).T
 
 
-def with_stand_ins(corpus: Corpus, word_vectors: Tensor, bridge: Bridge, photos: Tensor) -> Corpus:
+def with_stand_ins(
+    corpus: Corpus, word_vectors: Tensor, text_to_image: TextToImage, photos: Tensor
+) -> Corpus:
     """The corpus's first images are the real `photos`; other captions get a fresh stand-in when drawn."""
     device = photos.device
     sums, counts = (part.to(device) for part in gists(word_vectors, corpus))
-    word_vectors, bridge = word_vectors.to(device), bridge.to(device)
+    word_vectors, text_to_image = word_vectors.to(device), text_to_image.to(device)
 
     def images(rows: Tensor) -> Tensor:
         owners, words = corpus.owners[rows].to(device), corpus.words[rows].to(device)
         with torch.autocast(device.type, enabled=False):
             # Without the caption itself, or the describer would learn to read its words off the image.
-            vectors = bridge.imagine((sums[owners] - embed(word_vectors, words)) / (counts[owners] - 1))
+            vectors = text_to_image.imagine(
+                (sums[owners] - embed(word_vectors, words)) / (counts[owners] - 1)
+            )
         is_real = owners < len(photos)
         vectors[is_real] = photos[owners[is_real]]
         return vectors

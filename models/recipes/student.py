@@ -12,8 +12,8 @@ from torch.nn.functional import embedding_bag, normalize
 from grouptalk.families.lstm.vocabulary import END, Vocabulary
 from grouptalk.scoring.ngrams import tokens
 from grouptalk.text import split_words
-from grouptalk_models.training.corpus import pad
-from grouptalk_models.training.ranker_fit import solve_word_vectors
+from grouptalk_models.families.lstm.corpus import pad
+from grouptalk_models.families.lstm.ranker_fit import solve_word_vectors
 from recipes.lexicon import subject_prompts
 from recipes.text_tower import as_prompt, embed_texts
 

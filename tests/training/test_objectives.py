@@ -8,20 +8,20 @@ from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.scoring.ngrams import ngrams
 from grouptalk.text import split_words
-from grouptalk_models.habits import describe_habits
-from grouptalk_models.networks.architecture import Architecture
-from grouptalk_models.networks.classifier import SentenceClassifier
-from grouptalk_models.networks.model import CaptionModel
-from grouptalk_models.objectives.contest import Judge, expected_loss
-from grouptalk_models.objectives.ranking import RankingHead, doubling_weight, margin_loss
-from grouptalk_models.training.avoiding import search_avoiding
-from grouptalk_models.training.corpus import Corpus, pad, presence
-from grouptalk_models.training.generation import generate
+from grouptalk_models.families.lstm.avoiding import search_avoiding
+from grouptalk_models.families.lstm.contest import Judge, expected_loss
+from grouptalk_models.families.lstm.corpus import Corpus, pad, presence
+from grouptalk_models.families.lstm.generation import generate
+from grouptalk_models.families.lstm.network import Architecture, CaptionModel
+from grouptalk_models.families.lstm.plan import Plan
+from grouptalk_models.families.lstm.ranker_fit import solve_word_vectors
+from grouptalk_models.families.lstm.shortlist import shortlist
+from grouptalk_models.families.lstm.trainer import Trainer
+from grouptalk_models.training.classifier import SentenceClassifier
 from grouptalk_models.training.group_talk import sample_groups
-from grouptalk_models.training.plan import Objectives, Plan
-from grouptalk_models.training.ranker_fit import solve_word_vectors
-from grouptalk_models.training.shortlist import shortlist
-from grouptalk_models.training.trainer import Trainer
+from grouptalk_models.training.habits import describe_habits
+from grouptalk_models.training.plan import Objectives
+from grouptalk_models.training.ranking import RankingObjective, doubling_weight, margin_loss
 
 CAPTIONS = [["a dog runs on sand", "a puppy plays on the beach"], ["a red bus in town"], ["two cats sleep"]]
 VOCABULARY = Vocabulary().extended((split_words(text) for texts in CAPTIONS for text in texts), min_count=1)
@@ -37,7 +37,7 @@ def trainer():
     model = CaptionModel(Architecture(8, 8, 16, 8, 8, 16), len(VOCABULARY), 1)
     corpus = Corpus.of(CAPTIONS, VOCABULARY, torch.eye(8)[:3])
     rules = Language(VOCABULARY, "en", SearchDefaults()).rules
-    return Trainer(model, corpus, rules, Plan(1, 1, objectives=Objectives(adversarial_weight=1)))
+    return Trainer(model, VOCABULARY, corpus, rules, Plan(1, 1, objectives=Objectives(adversarial_weight=1)))
 
 
 def test_margin_loss_worked_out_by_hand():
@@ -62,9 +62,9 @@ def test_an_added_terms_gradient_reaches_the_describer(trainer, term):
 
 @pytest.mark.parametrize("bidirectional", [False, True])
 def test_padding_does_not_change_a_sentences_similarity(bidirectional):
-    head, table, images = RankingHead(8, 8, bidirectional=bidirectional), torch.randn(9, 8), torch.eye(8)
+    head, table, images = RankingObjective(8, 8, bidirectional=bidirectional), torch.randn(9, 8), torch.eye(8)
     alone, padded = (pad(sentences).long() for sentences in ([[3, 4]], [[3, 4], [5, 6, 7, 8]]))
-    similarities = [head(table[words], presence(words), images)[0] for words in (alone, padded)]
+    similarities = [head.similarity(table[words], presence(words), images)[0] for words in (alone, padded)]
     torch.testing.assert_close(*similarities)
 
 

@@ -23,13 +23,13 @@ from grouptalk.images import decode_image
 from grouptalk.settings import Settings
 from grouptalk.text import as_sentence
 from grouptalk.training import TrainingOptions
-from grouptalk_models.export.builder import LstmGraph
-from grouptalk_models.export.bundle import read_bundle
-from grouptalk_models.export.check import check_export
-from grouptalk_models.export.graphs import describer_graph
+from grouptalk_models.families.lstm.cnn import Cnn
+from grouptalk_models.families.lstm.export.bundle import read_bundle
+from grouptalk_models.families.lstm.export.check import check_export
+from grouptalk_models.families.lstm.export.graphs import describer_graph
+from grouptalk_models.families.lstm.export.products import LstmGraph
+from grouptalk_models.families.lstm.generation import generate
 from grouptalk_models.pipeline import train_model
-from grouptalk_models.training.cnn import Cnn
-from grouptalk_models.training.generation import generate
 from tests.support.albums import CAPTIONS, save_photo
 from tests.support.server import running_server
 
@@ -94,11 +94,11 @@ def bundle(dataset, tmp_path_factory):
 
 def test_grouptalk_gives_each_style_a_describer(bundle):
     captioner = Captioner.load(bundle.path)
-    voices = [
+    written = [
         [captioner.caption(draw(*kind, 99), describer=k).captions[0].text for kind in KINDS] for k in (0, 1)
     ]
     wanted = [[style.format(colour=colour, shape=shape) for colour, shape in KINDS] for style in STYLES]
-    assert sorted(voices) == wanted
+    assert sorted(written) == wanted
     assert sorted(entry.description.split()[0] for entry in bundle.manifest.describers) == [
         "Longer",
         "Shorter",
@@ -109,10 +109,10 @@ def test_export_keeps_the_captions_and_runs_under_stock_onnxruntime(bundle):
     trained, features = read_bundle(bundle), features_of([draw(*kind, 98) for kind in KINDS])
     rules = Language(trained.vocabulary, "en", trained.search).rules
     reader = onnxruntime.InferenceSession(bundle.path / "reader.onnx")
-    for entry, voice in zip(bundle.manifest.describers, trained.model.describers, strict=True):
+    for entry, network in zip(bundle.manifest.describers, trained.model.describers, strict=True):
         describer = onnxruntime.InferenceSession(bundle.path / entry.file)
         for row, in_torch in zip(
-            features, generate(trained.model, voice, trained.model.reader(features), rules), strict=True
+            features, generate(trained.model, network, trained.model.reader(features), rules), strict=True
         ):
             fixed = inputs_from(reader, row[None].numpy(), len(trained.vocabulary), count=1)
             state, words = np.zeros((1, 1, 1, describer.get_inputs()[1].shape[3]), np.float32), [END]
@@ -148,11 +148,11 @@ def test_a_graph_that_differs_from_torch_is_refused(bundle, tmp_path):
     check_export(model, bundle, features)
     swapped = Bundle.open(shutil.copytree(bundle.path, tmp_path / "swapped"))
     graph = LstmGraph(swapped.path / "team.onnx")
-    backwards = range(len(model.voices))[::-1]
+    backwards = range(len(model.describers))[::-1]
     describer_graph(graph, model, read_bundle(bundle).vocabulary, backwards)
     with pytest.raises(ExportMismatch, match=r"team\.onnx"):
         check_export(model, swapped, features)
-    model.voices = model.voices[::-1]
+    model.describers = model.describers[::-1]
     with pytest.raises(ExportMismatch, match=r"describer-0\.onnx"):
         check_export(model, bundle, features)
 
@@ -235,12 +235,14 @@ def test_every_describer_takes_up_a_new_name_and_other_subjects_keep_theirs(tmp_
 
 def test_the_fused_graph_computes_what_each_describers_own_file_does():
     folder, rng = shipped_path("fast"), np.random.default_rng(0)
-    reader, team = (onnxruntime.InferenceSession(folder / name) for name in ("reader.onnx", "team.onnx"))
+    reader, fused_graph = (
+        onnxruntime.InferenceSession(folder / name) for name in ("reader.onnx", "team.onnx")
+    )
     features = features_of([Image.fromarray(data.coffee()), Image.fromarray(data.rocket())]).numpy()
     fixed = inputs_from(reader, features, len(Vocabulary.load(folder / "vocabulary.json")), count=5)
     words = rng.integers(100, size=(5, 2, 3))
-    states = rng.uniform(-1, 1, (5, 2, 3, team.get_inputs()[1].shape[3])).astype(np.float32)
-    together = team.run(None, {**fixed, "word": words, "state": states})
+    states = rng.uniform(-1, 1, (5, 2, 3, fused_graph.get_inputs()[1].shape[3])).astype(np.float32)
+    together = fused_graph.run(None, {**fixed, "word": words, "state": states})
     for k in range(5):
         describer = onnxruntime.InferenceSession(folder / f"describer-{k}.onnx")
         alone = describer.run(None, {**fixed, "word": words[[k]], "state": states[[k]]})

@@ -1,1 +1,1 @@
-"""The training loop and GroupTalk's algorithm."""
+"""What training is for every family: phases, GroupTalk's loop, the ranking objective and calibration."""

@@ -3,26 +3,37 @@
 import json
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from grouptalk.training import Progress, Stage
-from grouptalk_models.training.trainer import Trainer
 
-_CHECKPOINT_FORMAT = 1
+_CHECKPOINT_FORMAT = 2
 _SECONDS_BETWEEN_CHECKPOINTS = 20
 
 
 @dataclass(frozen=True)
 class Phase:
     stage: Stage
-    cost: float  # in optimiser steps
+    cost: float  # roughly, in captions learned
     work: Callable[[], dict[str, float] | None]  # returns points for the curves
+
+
+class Resumable(Protocol):
+    """A trainer, whose state need only hold the weights that phases change."""
+
+    @property
+    def optimizer(self) -> torch.optim.Optimizer: ...
+
+    def state_dict(self) -> Mapping[str, torch.Tensor]: ...
+
+    def load_state_dict(self, state: Mapping[str, Any], /) -> object: ...
 
 
 class Checkpoint:
@@ -32,7 +43,7 @@ class Checkpoint:
         """A file that another `run` wrote is passed over."""
         self._path, self._run = path, f"{_CHECKPOINT_FORMAT}:{run}"
 
-    def save(self, trainer: Trainer, phases_done: int) -> None:
+    def save(self, trainer: Resumable, phases_done: int) -> None:
         tensors = {f"trainer/{name}": value for name, value in trainer.state_dict().items()}
         for index, moments in trainer.optimizer.state_dict()["state"].items():
             tensors |= {f"{index}/{name}": value for name, value in moments.items()}
@@ -45,7 +56,7 @@ class Checkpoint:
             raise OSError(f"The checkpoint could not be written: {error}") from error
         partial.replace(self._path)
 
-    def restore(self, trainer: Trainer) -> int:
+    def restore(self, trainer: Resumable) -> int:
         """Returns the number of phases done."""
         parts: dict[str, dict[str, torch.Tensor]] = {}
         try:
@@ -54,7 +65,7 @@ class Checkpoint:
                 if metadata["run"] != self._run:
                     return 0
                 for key in file.keys():  # noqa: SIM118 (it is no dict)
-                    part, name = key.split("/")
+                    part, name = key.split("/", 1)
                     parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
         except (OSError, SafetensorError):
             return 0
@@ -65,7 +76,7 @@ class Checkpoint:
 
 
 def run_phases(
-    trainer: Trainer,
+    trainer: Resumable,
     phases: Sequence[Phase],
     checkpoint: Checkpoint,
     *,

@@ -1,0 +1,1 @@
+"""The papers' model: word LSTMs that read one pooled vector of the picture."""

@@ -1,1 +1,0 @@
-"""Terms that training adds to the likelihood of the captions."""
