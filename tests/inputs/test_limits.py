@@ -98,7 +98,7 @@ def nested(depth: int) -> str:
 @pytest.mark.parametrize(
     ("name", "text", "edge", "code"),
     [
-        ("c.csv", lambda size: f"a.jpg,{'é' * size}", 1000, "caption_too_long"),
+        ("c.csv", lambda size: f"a.jpg,{('Café-' * size)[:size]}", 1000, "caption_too_long"),
         ("c.csv", lambda size: "a.jpg,A cat".ljust(size), MAX_LINE_CHARS, "unreadable_file"),
         ("c.jsonl", nested, 32, "too_large"),
         ("c.json", lambda depth: f"[{nested(depth - 1)}]", 32, "too_large"),
