@@ -1,6 +1,6 @@
 """The gateway, put together.
 
-Routes find what they share on `request.app.state`: `settings`, `limits`, `store`, `pipeline` and `metrics`.
+Routes find what they share on `request.app.state`: `settings`, `limits`, `store`, `queue` and `metrics`.
 """
 
 import logging
@@ -15,12 +15,12 @@ from fastapi_offline import FastAPIOffline
 
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.limits import Limits
-from grouptalk.settings import Settings, cpu_quota
+from grouptalk.settings import Settings
 from grouptalk_api import errors, health, page, retraining
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.captioning import huggingface, openai, routes
 from grouptalk_api.captioning.loaded_models import LoadedModels
-from grouptalk_api.captioning.pipeline import Pipeline
+from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.connections import LingeringClose
 from grouptalk_api.metrics import Metrics
 from grouptalk_api.observing import Observer
@@ -58,8 +58,7 @@ def create_app(*, loopback: bool = False) -> FastAPI:
     state.access = Access(
         gateway, settings.home, loopback=loopback, per_minute=limits.max_requests_per_minute
     )
-    models = LoadedModels(settings, gateway.loaded_models)
-    state.pipeline = Pipeline(models, limits, settings.threads or cpu_quota())
+    state.queue = Queue(LoadedModels(settings, gateway.loaded_models), limits)
 
     for router in (routes.router, openai.router, huggingface.router):
         app.include_router(router, dependencies=[Depends(require_key)])
@@ -92,12 +91,10 @@ def _add_middleware(app: FastAPI, gateway: GatewaySettings, loopback: bool) -> N
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    pipeline: Pipeline = app.state.pipeline
     try:
         with suppress(Unavailable):  # this only starts the loading: /readyz says when it is done
-            await pipeline.models.get(None, wait=False)
+            await app.state.queue.models.get(None, wait=False)
     except NotFound as error:
         log.error("%s Check GROUPTALK_DEFAULT_MODEL.", error.message)
-    with pipeline.executor, pipeline.gpu_executor:
-        async with retraining.lifespan(app):
-            yield
+    async with retraining.lifespan(app):
+        yield

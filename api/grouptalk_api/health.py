@@ -30,7 +30,7 @@ async def healthz() -> Health:
 async def readyz(request: Request) -> Health:
     """503 until it does, with the reason. A full queue or a lost database leaves a gateway ready."""
     try:
-        await request.app.state.pipeline.models.get(None, wait=False)
+        await request.app.state.queue.models.get(None, wait=False)
     except NotFound as error:
         raise Unavailable(f"{error.message} Check GROUPTALK_DEFAULT_MODEL.", code=error.code) from error
     return Health()
@@ -50,7 +50,7 @@ async def metrics(request: Request) -> Response:
     metrics.jobs.clear()
     for status, count in (jobs or {}).items():
         metrics.jobs.labels(status).set(count)
-    metrics.queue_photos.set(state.pipeline.queue.photos)
-    metrics.queue_bytes.set(state.pipeline.queue.size)
-    metrics.loaded_models.set(len(state.pipeline.models))
+    metrics.queue_photos.set(state.queue.photos)
+    metrics.queue_bytes.set(state.queue.size)
+    metrics.loaded_models.set(len(state.queue.models))
     return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

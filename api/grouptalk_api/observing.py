@@ -4,14 +4,13 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from http import HTTPMethod
 from urllib.parse import quote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from grouptalk.engine.timings import Timings
 from grouptalk.errors import GroupTalkError
 from grouptalk_api.errors import CLIENT_LEFT, error_response
 from grouptalk_api.metrics import Metrics
@@ -21,23 +20,6 @@ _PLAIN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
 log = logging.getLogger(__name__)
-
-
-class Timings:
-    """Seconds by stage. A batch adds up the times of its photos."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-
-    @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - started
-
-    def header(self, total: float) -> str:
-        stages = self.seconds | {"total": total}
-        return ", ".join(f"{name};dur={seconds * 1000:.2f}" for name, seconds in stages.items())
 
 
 class Observer:
@@ -62,8 +44,11 @@ class Observer:
                 headers = MutableHeaders(scope=message)
                 headers["X-Request-ID"] = identifier
                 headers["X-Content-Type-Options"] = "nosniff"
-                if timings.seconds:
-                    headers["Server-Timing"] = timings.header(time.perf_counter() - started)
+                if stages := timings.seconds():
+                    stages["total"] = time.perf_counter() - started
+                    headers["Server-Timing"] = ", ".join(
+                        f"{name};dur={seconds * 1000:.2f}" for name, seconds in stages.items()
+                    )
             await send(message)
 
         try:
@@ -85,7 +70,7 @@ class Observer:
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         self.metrics.requests.labels(method, route, status).inc()
         self.metrics.request_seconds.labels(route).observe(seconds)
-        for stage, spent in timings.seconds.items():
+        for stage, spent in timings.seconds().items():
             self.metrics.stage_seconds.labels(stage).observe(spent)
 
         # Never the query or a header: either may hold a key.

@@ -9,9 +9,9 @@ from torch.nn.functional import normalize
 
 from benchmarks.papers.lab import Lab
 from grouptalk.bundles import Bundle, shipped_path
-from grouptalk.families.lstm.model import Panel
 from grouptalk.scoring import accuracy
 from grouptalk.scoring.meteor import meteor_scores
+from grouptalk.settings import Settings
 from grouptalk_models.training.plan import Objectives
 from recipes.text_tower import embed_texts
 
@@ -29,12 +29,9 @@ def dev_row(lab: Lab, objectives: Objectives) -> Row:
     """The retriever here is `general`'s ranker, a student of SigLIP2's text tower that is quick to run."""
 
     def compute() -> Row:
-        captions, panel = (
-            base_captions(lab, 0, objectives, "dev"),
-            Panel(Bundle.open(shipped_path("general"))),
-        )
-        images = panel.graphs.read(lab.features("siglip2", "dev").numpy()).images
-        fit = panel.graphs.fit(images, [panel.encode(text) for text in captions])
+        captions = base_captions(lab, 0, objectives, "dev")
+        model = Bundle.open(shipped_path("general")).load_model(Settings())
+        fit = model.match(list(model.from_features(lab.features("siglip2", "dev").numpy())), captions)
         return _scores(captions, lab.references["dev"], torch.from_numpy(fit).T)
 
     return lab.remembered(("dev", objectives), compute)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from benchmarks.quality import measures
 from grouptalk import Captioner
+from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import Catalog
 from grouptalk.datasets import read_dataset
 from grouptalk.encoders.features import FeatureExtractor
-from grouptalk.families.lstm.model import Panel
 from grouptalk.scoring import accuracy
 from grouptalk.settings import Settings
 
@@ -25,17 +26,18 @@ def main() -> None:
     options = parser.parse_args()
 
     captioner = Captioner.load(options.model)
-    panel, encoder = Panel(captioner.bundle), captioner.bundle.manifest.encoder.name
+    bundle = Bundle.open(Catalog(Settings()).resolve(options.model).path)
+    model, encoder = bundle.load_model(Settings()), bundle.manifest.encoder.name
     cache = options.work and options.work / "features"
-    extractor = FeatureExtractor(encoder, Settings(), weights=captioner.bundle.encoder_weights, cache=cache)
+    extractor = FeatureExtractor(encoder, Settings(), weights=bundle.encoder_weights, cache=cache)
 
     examples = read_dataset(options.coco).examples
     files = [options.coco / example.image for example in examples]
     coco = measures.Photos.of(examples, extractor.features(files))
     figures = {
-        "coco": measures.captions(panel, coco),
-        "word_order": measures.word_order(panel, coco),
-        "twins": measures.twins(panel, coco),
+        "coco": measures.captions(model, coco),
+        "word_order": measures.word_order(model, coco),
+        "twins": measures.twins(model, coco),
         "non_photos": measures.non_photos(captioner),
     }
     if options.flickr8k:
@@ -43,9 +45,9 @@ def main() -> None:
         flickr = measures.Photos.of(
             examples, extractor.features([options.flickr8k / e.image for e in examples])
         )
-        scores = measures.captions(panel, flickr)
+        scores = measures.captions(model, flickr)
         figures["flickr8k"] = {name: scores[name] for name in ("bleu_4", "cider", "mbleu_4", "not_a_photo")}
-        figures["kendall_tau_c"] = measures.expert_agreement(captioner, flickr, options.flickr8k)
+        figures["kendall_tau_c"] = measures.expert_agreement(model, flickr, options.flickr8k)
     if options.peer:
         from benchmarks.speed.peer import peer_captions
 

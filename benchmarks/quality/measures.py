@@ -15,12 +15,13 @@ from benchmarks.quality.objects import unmentioned_objects
 from benchmarks.quality.unseen_non_photos import unseen_non_photos
 from grouptalk import Captioner, CaptionOptions
 from grouptalk.datasets import Example
-from grouptalk.engine.choice import choose, choose_distinct
+from grouptalk.engine.choice import choose, choose_distinct, confidences, scored
 from grouptalk.engine.evaluation import describe_all, score_model
-from grouptalk.families.lstm.model import Panel
-from grouptalk.families.lstm.search import Floats
+from grouptalk.families.base import Floats
+from grouptalk.families.lstm.model import LstmModel
 from grouptalk.scoring import cider_scores
 from grouptalk.scoring.cider import Cider
+from grouptalk.text import split_words
 
 _TWIN_PAIRS = 60
 _THRESHOLDS = (0.0, 0.7, 0.75, 0.8, 0.85, 0.9)
@@ -37,13 +38,13 @@ class Photos:
         return cls([Path(e.image).name for e in examples], [e.captions for e in examples], features)
 
 
-def captions(panel: Panel, photos: Photos) -> dict[str, object]:
-    described = describe_all(panel, photos.features)
+def captions(model: LstmModel, photos: Photos) -> dict[str, object]:
+    described = describe_all(model, model.from_features(photos.features))
     best = [image.served[0] for image in described]
-    confidences = np.array([image.confidence for image in described])
+    sureness = np.array([image.confidence for image in described])
     ciders = np.array(cider_scores(best, photos.references))
-    unsure, sure = np.array_split(ciders[confidences.argsort(kind="stable")], 2)
-    kept = {threshold: confidences >= threshold for threshold in _THRESHOLDS}
+    unsure, sure = np.array_split(ciders[sureness.argsort(kind="stable")], 2)
+    kept = {threshold: sureness >= threshold for threshold in _THRESHOLDS}
     return score_model(described, photos.references) | {
         "confident_half": {"more": sure.mean(), "less": unsure.mean(), "ratio": sure.mean() / unsure.mean()},
         "coverage": {
@@ -52,24 +53,22 @@ def captions(panel: Panel, photos: Photos) -> dict[str, object]:
             if flags.any()
         },
         "unmentioned": unmentioned_objects(best, photos.references),
-        "not_a_photo": fmean(panel.graphs.read(photos.features).photo_probabilities < 0.5),
+        "not_a_photo": fmean(model.graphs.read(photos.features).photo_probabilities < 0.5),
         "examples": dict(zip(photos.names[:10], (image.served for image in described), strict=False)),
     }
 
 
-def word_order(panel: Panel, photos: Photos) -> float:
+def word_order(model: LstmModel, photos: Photos) -> float:
     """The share of photos whose first reference scores above the same words shuffled."""
     rng, wins = random.Random(0), []
-    for look, (text, *_) in zip(panel.looks(photos.features), photos.references, strict=True):
-        words = panel.encode(text)
-        ordered, shuffled = panel.confidences(
-            look, panel.scores(look, [words, rng.sample(words, len(words))])
-        )
+    for picture, (text, *_) in zip(model.from_features(photos.features), photos.references, strict=True):
+        words = split_words(text)
+        ordered, shuffled = model.score(picture, [text, " ".join(rng.sample(words, len(words)))])
         wins.append(ordered > shuffled)
     return fmean(wins)
 
 
-def twins(panel: Panel, photos: Photos) -> dict[str, dict[str, float]]:
+def twins(model: LstmModel, photos: Photos) -> dict[str, dict[str, float]]:
     """Captions of the most alike pairs by the encoder's own features, without and with `distinct`."""
     unit = photos.features / np.linalg.norm(photos.features, axis=1, keepdims=True)
     likeness = np.triu(unit @ unit.T, k=1)
@@ -80,13 +79,16 @@ def twins(panel: Panel, photos: Photos) -> dict[str, dict[str, float]]:
         if not {*pair} & {index for taken in pairs for index in taken}:
             pairs.append(pair)
 
-    cider, wording = Cider(photos.references), panel.wording(CaptionOptions())
+    cider, options = Cider(photos.references), CaptionOptions()
     rows: dict[str, list[tuple[float, bool, bool]]] = {"plain": [], "distinct": []}
     for pair in pairs:
-        looks = list(panel.looks(photos.features[list(pair)]))
+        pictures = list(model.from_features(photos.features[list(pair)]))
         references = [[cider.profile(text) for text in photos.references[index]] for index in pair]
-        plain = [choose(panel.candidates(look, wording), wording.options) for look in looks]
-        for way, chosen in (("plain", plain), ("distinct", choose_distinct(panel, looks, wording))):
+        plain = [
+            choose(scored(model, picture, proposals), options)
+            for picture, proposals in zip(pictures, model.propose(pictures, options), strict=True)
+        ]
+        for way, chosen in (("plain", plain), ("distinct", choose_distinct(model, pictures, options))):
             texts = [candidates[0].text for candidates in chosen]
             for text, own, other in zip(texts, references, references[::-1], strict=True):
                 score, twins_score = (cider.score(cider.profile(text), side) for side in (own, other))
@@ -97,7 +99,7 @@ def twins(panel: Panel, photos: Photos) -> dict[str, dict[str, float]]:
     }
 
 
-def expert_agreement(captioner: Captioner, photos: Photos, folder: Path) -> float:
+def expert_agreement(model: LstmModel, photos: Photos, folder: Path) -> float:
     """Kendall's tau-c against each of the three experts' scores, leaving out a photo's own captions."""
     lines = (folder / "Flickr8k.token.txt").read_text().splitlines()
     texts = dict(line.split("\t") for line in lines)
@@ -106,8 +108,9 @@ def expert_agreement(captioner: Captioner, photos: Photos, folder: Path) -> floa
         if not key.startswith(name):
             judged[name].append((texts[key], grades))
     ours, theirs = [], []
-    for name, row in zip(photos.names, photos.features, strict=True):
-        scores = captioner.score(row, [text for text, _ in judged[name]])
+    for name, picture in zip(photos.names, model.from_features(photos.features), strict=True):
+        raw = model.score(picture, [text for text, _ in judged[name]]) if judged[name] else []
+        scores = confidences(model.manifest.calibration, raw, is_describable=model.is_describable(picture))
         for score, (_, grades) in zip(scores, judged[name], strict=True):
             ours += [score] * len(grades)
             theirs += map(int, grades)

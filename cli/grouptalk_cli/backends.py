@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from grouptalk.bundles.catalog import check_model_name
 from grouptalk_cli.client import Client, route
-from grouptalk_store.catalog import check_model_name
 
 Json = dict[str, Any]
 

@@ -81,22 +81,16 @@ def _examples(dataset: "Dataset", split: str | None) -> "list[Example]":
 def _score_model(
     model: str | None, files: list[Path], references: list[tuple[str, ...]]
 ) -> tuple[list[str], dict[str, float]]:
-    from grouptalk.bundles import Bundle
-    from grouptalk.encoders.features import FeatureExtractor
-    from grouptalk.engine.evaluation import Described, describe_all, score_model
-    from grouptalk.families.lstm.model import Panel
+    from grouptalk.engine.evaluation import describe_files, score_model
+    from grouptalk.engine.pipeline import Pipeline
     from grouptalk.settings import Settings
     from grouptalk_cli.progress import ProgressBar
     from grouptalk_store.catalog import ModelCatalog
 
-    settings = Settings()
-    bundle = Bundle.open(ModelCatalog(settings).resolve(model).path)
-    bundle.verify()
-    extractor = FeatureExtractor(bundle.manifest.encoder.name, settings, weights=bundle.encoder_weights)
-    panel = Panel(bundle)
-    described: list[Described] = []
+    settings, described = Settings(), []
+    pipeline = Pipeline(ModelCatalog(settings).resolve(model), settings)
     with ProgressBar() as bar:
-        for chunk in extractor.chunks(files):
-            described += describe_all(panel, chunk)
+        for image in describe_files(pipeline.model, files, pipeline.threads):
+            described.append(image)
             bar.count("Captioning", len(described), len(files), "images")
     return [image.served[0] for image in described], score_model(described, references)

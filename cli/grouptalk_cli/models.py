@@ -31,8 +31,8 @@ def list_models(as_json: AsJson = False, server: Server = None) -> None:
 @app.command("show")
 def show_model(reference: Reference, as_json: AsJson = False, server: Server = None) -> None:
     """Show a version's scores and describers; the live version, unless one is named."""
+    from grouptalk.bundles.catalog import missing_version
     from grouptalk_cli.backends import open_backend
-    from grouptalk_store.catalog import missing_version
 
     name, number = _split(reference)
     model = open_backend(server).model(name)
@@ -147,7 +147,7 @@ def _show_versions(versions: list[dict[str, Any]]) -> None:
 
 
 def _split(reference: str) -> tuple[str, int | None]:
-    from grouptalk_store.catalog import parse_reference
+    from grouptalk.bundles.catalog import parse_reference
 
     parsed = parse_reference(reference)
     if parsed is None:

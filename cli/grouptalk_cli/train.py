@@ -53,10 +53,10 @@ def train(
     """
     from pydantic import ValidationError
 
+    from grouptalk.bundles.catalog import check_model_name
     from grouptalk.options import explain_invalid
     from grouptalk.training import TrainingOptions
     from grouptalk_cli.training.request import TrainingRequest
-    from grouptalk_store.catalog import check_model_name
 
     check_model_name(name)
     if from_scratch and base_model:

@@ -13,12 +13,13 @@ import torch
 from safetensors.torch import load_file
 
 from grouptalk.bundles import Bundle
-from grouptalk.bundles.manifest import TrainingEntry
 from grouptalk.datasets import Dataset, Example, check_trainable, hold_out
 from grouptalk.encoders import encoder_weights
 from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.engine.evaluation import describe_all, score_model
-from grouptalk.families.lstm.model import Panel
+from grouptalk.families.lstm.manifest import LstmManifest
+from grouptalk.families.lstm.model import LstmModel
+from grouptalk.families.manifest import TrainingEntry
 from grouptalk.settings import Settings
 from grouptalk.text.languages import guess_language
 from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
@@ -113,7 +114,8 @@ def train_model(
     bundle = write_bundle(trained, output, training=origin, check_on=sample[:4])
 
     on_progress(Progress("evaluation", (_TRAINING_END + 1) / 2))
-    before = describe_all(Panel(base), held_out_features) if base else None
+    served = LstmModel(base.path, base.manifest_as(LstmManifest), Settings()) if base else None
+    before = describe_all(served, served.from_features(held_out_features)) if served else None
     if cnn:
         held_out_features = extractor_for(weights=bundle.encoder_weights).features(held_out_files)
     prior = base.manifest.calibration if base else None

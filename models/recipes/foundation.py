@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.encoders.features import FeatureExtractor
+from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.settings import Settings
 from grouptalk.text import split_words

@@ -7,7 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from grouptalk.bundles.manifest import SearchDefaults, TrainingEntry
+from grouptalk.families.lstm.manifest import SearchDefaults
+from grouptalk.families.manifest import TrainingEntry
 from grouptalk.training import EncoderName
 from grouptalk_models.families.lstm.export.bundle import Trained, write_bundle
 from grouptalk_models.families.lstm.preparation import MAX_ANCHORS

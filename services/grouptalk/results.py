@@ -1,6 +1,13 @@
 """What a caller gets back; the same shape in Python and in JSON."""
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from pydantic import BaseModel, ConfigDict, Field
+
+from grouptalk.errors import GroupTalkError
+
+Result = TypeVar("Result")
 
 
 class _Result(BaseModel):
@@ -39,3 +46,14 @@ class CaptionResult(_Result):
     image: ImageSize
     captions: list[Caption] = Field(description="Best first.")
     warnings: list[Notice]
+
+
+Outcome = CaptionResult | GroupTalkError
+
+
+def only(outcomes: Sequence[Result | GroupTalkError]) -> Result:
+    """The result for a single picture, or its error raised."""
+    (outcome,) = outcomes
+    if isinstance(outcome, GroupTalkError):
+        raise outcome
+    return outcome

@@ -25,7 +25,7 @@ class TrainingOptions(BaseModel):
     finetune_encoder: bool = Field(False, description="Also train a CNN encoder. Slow without a GPU.")
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})*$", examples=["en"])
 
-    def encoder_for(self, base_encoder: EncoderName | None) -> EncoderName:
+    def encoder_for(self, base_encoder: str | None) -> str:
         """The encoder that a run from such a base uses. Raises InvalidOptions if the options rule it out."""
         encoder = base_encoder or self.encoder or "siglip2"
         if self.encoder not in (None, encoder):

@@ -4,9 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from grouptalk.bundles import Bundle
 from grouptalk.errors import InvalidBundle, Unavailable
-from grouptalk.settings import Settings
 from grouptalk_store.children import Send, serve_parent
 
 
@@ -19,10 +17,8 @@ def check_bundle(order: Order, send: Send) -> None:
 
     from grouptalk.captioner import Captioner
 
-    bundle = Bundle.open(order.bundle)
-    bundle.verify()
     try:
-        captioner = Captioner(bundle, name="imported", version=1, settings=Settings())
+        captioner = Captioner.load(order.bundle)
         captioner.caption(Image.radial_gradient("L"), diverse=True)
     except (InvalidBundle, Unavailable):
         raise
@@ -30,7 +26,7 @@ def check_bundle(order: Order, send: Send) -> None:
         raise InvalidBundle(
             f"The bundle's files are whole, but it does not load: {str(error)[:300]}. Export it again."
         ) from error
-    send({"digest": bundle.digest})
+    send({"digest": captioner.info.digest})
 
 
 if __name__ == "__main__":

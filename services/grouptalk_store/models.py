@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
+from grouptalk.bundles.listing import Listing
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
-from grouptalk_store.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk_store.database import Database, insert_if_absent, now
 from grouptalk_store.home import Home, flush_to_disk, remove_tree
-from grouptalk_store.listing import Listing
 from grouptalk_store.records import ACTIVE, BundleSummary, Describer, Model, ModelVersion, Page
 from grouptalk_store.rows import new_id
 from grouptalk_store.tables import JobRow, ModelRow, VersionRow
@@ -142,9 +142,6 @@ class Models:
         with self._database.read() as session:
             return _listing(session, name)
 
-    def saved_listing(self, name: str) -> Listing | None:
-        return Listing.load(self._home.model(name))
-
     def save_listing(self, name: str) -> None:
         """The change is already committed, so a failure here is no failure of the caller's."""
         try:
@@ -155,7 +152,7 @@ class Models:
                 else:
                     Listing.remove(self._home.model(name))
         except (OSError, Unavailable) as error:
-            log.warning("The fallback list of the versions of %s is out of date: %s", name, error)
+            log.warning("The saved list of the versions of %s is out of date: %s", name, error)
 
     def _refuse_if_needed(self, session: Session, references: list[str], whole_model: str | None) -> None:
         if self._default in (*references, whole_model):

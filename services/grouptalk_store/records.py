@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from grouptalk.datasets.problems import Problem, storable
 from grouptalk.errors import GroupTalkError
 from grouptalk.results import ModelInfo
-from grouptalk.training import EncoderName, Sample, Stage, TrainingOptions
+from grouptalk.training import Sample, Stage, TrainingOptions
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
@@ -135,7 +135,7 @@ class Describer(_Record):
 
 class BundleSummary(_Record):
     digest: str
-    encoder: EncoderName
+    encoder: str
     language: str
     describers: list[Describer]
     scores: dict[str, float] = Field(description="On pictures held out from its training.")

@@ -10,7 +10,6 @@ from skimage import data
 from grouptalk import Captioner, CaptionOptions
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.errors import InvalidOptions, UnreadableImage
-from grouptalk.images import decode_image
 from grouptalk.text import english, split_words
 from grouptalk_api.captioning.schemas import BatchRequest
 from tests.support.odd_images import not_photos
@@ -135,12 +134,7 @@ def test_photos_described_together_get_what_each_gets_alone(shipped):
     assert shipped.caption_batch(album, diverse=True) == [shipped.caption(p, diverse=True) for p in album]
 
 
-def test_a_photo_that_no_caption_fits_fails_alone(general):
-    cat = decode_image(CAT)
-    encoded = cat, general.encoder.encode(cat.pixels[None])[0]
-    hopeless, usual = general.describe([(encoded, CaptionOptions(max_chars=2)), (encoded, CaptionOptions())])
-    assert hopeless.code == "no_caption_fits"
-    assert usual == general.caption(CAT)
+def test_a_photo_that_no_caption_fits_gets_an_error_of_its_own(general):
     outcomes = general.caption_batch([CAT, b"no image", ROCKET], distinct=True, max_chars=2)
     assert [error.code for error in outcomes[::2]] == ["no_caption_fits"] * 2
     assert isinstance(outcomes[1], UnreadableImage)

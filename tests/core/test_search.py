@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.errors import InvalidOptions
+from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.lstm.search import Proposals, beam_search
 from grouptalk.families.lstm.vocabulary import END, Vocabulary
 from grouptalk.families.lstm.wording import Language

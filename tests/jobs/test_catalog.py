@@ -14,9 +14,9 @@ from tests.support.services import frozen
 def test_a_shipped_model_needs_neither_a_database_nor_sqlalchemy():
     script = """
 import sys
-from grouptalk_store.catalog import ModelCatalog
+from grouptalk.bundles.catalog import Catalog
 from grouptalk.settings import Settings
-print(ModelCatalog(Settings(database_url="unusable")).resolve("fast").name, "sqlalchemy" in sys.modules)
+print(Catalog(Settings(database_url="unusable")).resolve("fast").name, "sqlalchemy" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "fast False\n"
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from grouptalk.bundles.manifest import SearchDefaults
+from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.scoring.ngrams import ngrams

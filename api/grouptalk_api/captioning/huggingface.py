@@ -4,7 +4,8 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from grouptalk.options import CaptionOptions
-from grouptalk_api.captioning.pipeline import Pipeline
+from grouptalk.results import only
+from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.captioning.schemas import ModelChoice, image_request
 from grouptalk_api.captioning.uploads import Upload
 
@@ -22,10 +23,10 @@ class GeneratedText(BaseModel):
 )
 async def image_to_text(request: Request) -> list[GeneratedText]:
     """The address to give `InferenceClient`. `parameters`, with any prompt in them, are ignored."""
-    pipeline: Pipeline = request.app.state.pipeline
-    with pipeline.queue.ticket(request) as ticket:
+    queue: Queue = request.app.state.queue
+    with queue.ticket(request) as ticket:
         upload = await Upload(ticket, "inputs", "image", "file").read()
         choice = upload.options(ModelChoice, ignore_unknown=True)
-        async with pipeline.work(ticket, choice.model, or_default=True) as work:
-            result = await work.caption(upload.images[0], CaptionOptions())
+        async with ticket.join(choice.model, or_default=True) as (lanes, call):
+            result = only(await lanes.caption(upload.images, CaptionOptions(), call))
     return [GeneratedText(generated_text=caption.text) for caption in result.captions]

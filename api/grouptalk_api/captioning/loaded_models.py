@@ -3,35 +3,27 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from grouptalk.bundles import SHIPPED_VERSIONS, Bundle
+from grouptalk.bundles import SHIPPED_VERSIONS
+from grouptalk.bundles.catalog import ResolvedModel
+from grouptalk.engine.pipeline import Call, Lanes, Pipeline
 from grouptalk.errors import GroupTalkError, NotFound, Unavailable
 from grouptalk.images import IMAGE_SIZE
-from grouptalk.results import Notice
+from grouptalk.options import CaptionOptions
+from grouptalk.results import Notice, only
 from grouptalk.settings import Settings
 from grouptalk_api.threads import in_own_thread
-from grouptalk_store.catalog import ModelCatalog, ResolvedModel
-
-if TYPE_CHECKING:
-    from grouptalk.captioner import Captioner
+from grouptalk_store.catalog import ModelCatalog
 
 # How long a request waits for a model to load, with and without an earlier version to answer with.
 _SHORT_WAIT, _LONG_WAIT = 10.0, 60.0
 _RETRY_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class ServedModel:
-    captioner: "Captioner"
-    warnings: tuple[Notice, ...]
 
 
 class LoadedModels:
@@ -42,14 +34,16 @@ class LoadedModels:
         self._capacity = capacity
         self._catalog = ModelCatalog(settings)
         self._resolve_shipped = lru_cache(self._catalog.resolve)  # these ask no database and never change
-        self._loaded: OrderedDict[Path, Captioner] = OrderedDict()  # least recently used first
-        self._loading: dict[Path, asyncio.Task[Captioner | Unavailable]] = {}  # with recent failures
+        self._loaded: OrderedDict[Path, Lanes] = OrderedDict()  # least recently used first
+        self._loading: dict[Path, asyncio.Task[Lanes | Unavailable]] = {}  # with recent failures
         self._last_served: dict[str, Path] = {}  # by reference
 
     def __len__(self) -> int:
         return len(self._loaded)
 
-    async def get(self, ref: str | None, *, wait: bool = True, or_default: bool = False) -> ServedModel:
+    async def get(
+        self, ref: str | None, *, wait: bool = True, or_default: bool = False
+    ) -> tuple[Lanes, tuple[Notice, ...]]:
         """`or_default` is for clients of other APIs, which go on naming the model that they used before."""
         ref = ref or self._settings.default_model
         try:
@@ -61,22 +55,23 @@ class LoadedModels:
         outcome = self._loaded.get(resolved.path) or await self._wait_for(resolved, ref, wait)
         if not isinstance(outcome, Unavailable):
             self._mark_used(ref, resolved.path)
-            return ServedModel(outcome, resolved.warnings)
+            return outcome, resolved.warnings
         previous = self._previous(ref)
         if previous is None:
             raise Unavailable(outcome.message, code=outcome.code)
         self._mark_used(ref, self._last_served[ref])
         notice = Notice(
-            code="previous_version", message=f"{outcome.message} Version {previous.info.version} answered."
+            code="previous_version",
+            message=f"{outcome.message} Version {previous.pipeline.info.version} answered.",
         )
-        return ServedModel(previous, (notice,))
+        return previous, (notice,)
 
     async def _resolve(self, ref: str) -> ResolvedModel:
         if ref.partition(":")[0] in SHIPPED_VERSIONS:
             return self._resolve_shipped(ref)
         return await asyncio.to_thread(self._catalog.resolve, ref)
 
-    def _previous(self, ref: str) -> "Captioner | None":
+    def _previous(self, ref: str) -> Lanes | None:
         path = self._last_served.get(ref)
         return self._loaded.get(path) if path and path.exists() else None  # a deleted version never answers
 
@@ -85,7 +80,7 @@ class LoadedModels:
             self._loaded.move_to_end(path)
             self._last_served[ref] = path
 
-    async def _wait_for(self, resolved: ResolvedModel, ref: str, wait: bool) -> "Captioner | Unavailable":
+    async def _wait_for(self, resolved: ResolvedModel, ref: str, wait: bool) -> Lanes | Unavailable:
         if resolved.path not in self._loading:
             self._loading[resolved.path] = asyncio.create_task(self._load(resolved, ref))
         loading = self._loading[resolved.path]
@@ -98,10 +93,10 @@ class LoadedModels:
             code="model_loading",
         )
 
-    async def _load(self, resolved: ResolvedModel, ref: str) -> "Captioner | Unavailable":
+    async def _load(self, resolved: ResolvedModel, ref: str) -> Lanes | Unavailable:
         label = f"{resolved.name}:{resolved.version}"
         try:
-            captioner = await in_own_thread(lambda: _open_and_try(resolved, self._settings))
+            lanes = await in_own_thread(lambda: _open_and_try(resolved, self._settings))
         except Exception as error:
             expected = isinstance(error, GroupTalkError)
             cause = str(error) if expected else "The server's log has the cause."
@@ -111,10 +106,10 @@ class LoadedModels:
             return Unavailable(f"Model {label} does not load. {cause}", code=code)
         log.info("Model %s is ready.", label)
         del self._loading[resolved.path]
-        self._loaded[resolved.path] = captioner
+        self._loaded[resolved.path] = lanes
         self._mark_used(ref, resolved.path)
         self._evict()
-        return captioner
+        return lanes
 
     def _evict(self) -> None:
         """Requests in flight keep their own reference, so an evicted model finishes its work."""
@@ -124,14 +119,8 @@ class LoadedModels:
         self._last_served = {ref: path for ref, path in self._last_served.items() if path in self._loaded}
 
 
-def _open_and_try(resolved: ResolvedModel, settings: Settings) -> "Captioner":
+def _open_and_try(resolved: ResolvedModel, settings: Settings) -> Lanes:
     """A model counts as loaded once it has written a caption, which also warms it up."""
-    # Imported here, so that the server listens while ONNX Runtime loads.
-    from grouptalk.captioner import Captioner
-
-    bundle = Bundle.open(resolved.path)
-    if resolved.name not in SHIPPED_VERSIONS:
-        bundle.verify()  # damaged weights would load, and write nonsense
-    captioner = Captioner(bundle, name=resolved.name, version=resolved.version, settings=settings)
-    captioner.caption(Image.new("RGB", (IMAGE_SIZE, IMAGE_SIZE)))
-    return captioner
+    pipeline = Pipeline(resolved, settings)
+    only(pipeline.caption([Image.new("RGB", (IMAGE_SIZE, IMAGE_SIZE))], CaptionOptions(), Call()))
+    return Lanes(pipeline)

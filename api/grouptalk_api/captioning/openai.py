@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from grouptalk.bundles import SHIPPED_VERSIONS
 from grouptalk.errors import InvalidOptions
 from grouptalk.options import CaptionOptions
-from grouptalk.results import CaptionResult
+from grouptalk.results import CaptionResult, only
 from grouptalk_api.bodies import joined, json_request, parse_json_object, validate
-from grouptalk_api.captioning.pipeline import Pipeline
+from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.captioning.schemas import EXAMPLE_IMAGE
 from grouptalk_api.captioning.uploads import SentImage
 
@@ -114,12 +114,12 @@ class ListedModels(BaseModel):
 )
 async def chat_completions(request: Request) -> ChatCompletion | Response:
     """Captions the last image in `messages`. Prompts and sampling options are ignored."""
-    pipeline: Pipeline = request.app.state.pipeline
-    with pipeline.queue.ticket(request) as ticket:
-        chat = validate(parse_json_object(await joined(ticket.body()), pipeline.limits), ChatRequest)
+    queue: Queue = request.app.state.queue
+    with queue.ticket(request) as ticket:
+        chat = validate(parse_json_object(await joined(ticket.body()), queue.limits), ChatRequest)
         image = chat.last_image()
-        async with pipeline.work(ticket, chat.model, or_default=True) as work:
-            completion = _completion(await work.caption(image, CaptionOptions(n=chat.n)))
+        async with ticket.join(chat.model, or_default=True) as (lanes, call):
+            completion = _completion(only(await lanes.caption([image], CaptionOptions(n=chat.n), call)))
     if not chat.stream:
         return completion
     # The captions are whole before the first byte goes out, so that a failure still gets its status.

@@ -1,20 +1,25 @@
 """How much work the gateway holds at once. Past that it answers 503 before it reads a body."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
+from grouptalk.engine.pipeline import Call, Lanes
 from grouptalk.limits import Limits
 from grouptalk_api.bodies import stream_body
+from grouptalk_api.captioning.loaded_models import LoadedModels
 from grouptalk_api.errors import QueueFull
 
 
 class Queue:
     """Counts photos and bytes apart, so that a slow upload holds no place, only the bytes it has sent."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, models: LoadedModels, limits: Limits) -> None:
+        self.models = models
         self.limits = limits
         self.photos = 0
         self.size = 0  # bytes
@@ -55,8 +60,38 @@ class Ticket:
                     raise QueueFull("The server is full of other uploads. Try again shortly.")
                 yield chunk
 
-    def join(self, photos: int) -> None:
-        """A batch joins whole while any place is free, so that single photos cannot starve it."""
-        self.queue.check_room()
+    @asynccontextmanager
+    async def join(
+        self, model: str | None, photos: int = 1, *, or_default: bool = False
+    ) -> AsyncIterator[tuple[Lanes, Call]]:
+        """Queue a request whose body has been read. If its client leaves, the work is dropped.
+
+        A batch joins whole while any place is free, so that single photos cannot starve it.
+        """
+        queue = self.queue
+        queue.check_room()
         self.photos += photos
-        self.queue.photos += photos
+        queue.photos += photos
+        async with _while_connected(self.request):
+            lanes, notices = await queue.models.get(model, or_default=or_default)
+            yield lanes, Call(notices, queue.limits, self.request.state.timings)
+
+
+@asynccontextmanager
+async def _while_connected(request: Request) -> AsyncIterator[None]:
+    async def expire_on_disconnect() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        deadline.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            watcher = asyncio.create_task(expire_on_disconnect())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if deadline.expired():
+            raise ClientDisconnect from None
+        raise

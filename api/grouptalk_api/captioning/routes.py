@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request
 
 from grouptalk.errors import GroupTalkError
 from grouptalk.limits import Limits
-from grouptalk.results import CaptionResult
-from grouptalk_api.captioning.pipeline import Pipeline
+from grouptalk.results import CaptionResult, only
+from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.captioning.schemas import (
     BatchRequest,
     BatchResults,
@@ -28,12 +28,12 @@ async def caption(request: Request) -> CaptionResult:
 
     Options go in the query, the form or the JSON. An unknown one is refused.
     """
-    pipeline: Pipeline = request.app.state.pipeline
-    with pipeline.queue.ticket(request) as ticket:
+    queue: Queue = request.app.state.queue
+    with queue.ticket(request) as ticket:
         upload = await Upload(ticket, "image", "file").read()
         options = upload.options(CaptionRequest)
-        async with pipeline.work(ticket, options.model) as work:
-            return await work.caption(upload.images[0], options)
+        async with ticket.join(options.model) as (lanes, call):
+            return only(await lanes.caption(upload.images, options, call))
 
 
 @router.post(
@@ -43,13 +43,12 @@ async def caption(request: Request) -> CaptionResult:
 )
 async def caption_batch(request: Request) -> BatchResults:
     """Repeat the field `images`. Results keep their order, and a bad image fails only its own entry."""
-    pipeline: Pipeline = request.app.state.pipeline
-    with pipeline.queue.ticket(request) as ticket:
+    queue: Queue = request.app.state.queue
+    with queue.ticket(request) as ticket:
         upload = await Upload(ticket, "images", batch=True).read()
         options = upload.options(BatchRequest)
-        async with pipeline.work(ticket, options.model, len(upload.images)) as work:
-            caption_all = work.caption_distinctly if options.distinct else work.caption_each
-            outcomes = await caption_all(upload.images, options)
+        async with ticket.join(options.model, len(upload.images)) as (lanes, call):
+            outcomes = await lanes.caption(upload.images, options, call, distinct=options.distinct)
     return BatchResults(
         results=[
             FailedEntry(index=index, name=image.name, error=ErrorDetail.of(outcome))
@@ -65,13 +64,13 @@ async def caption_batch(request: Request) -> BatchResults:
 )
 async def rank(request: Request) -> Scores:
     """How well each of `texts` fits the image: finds wrong alt text and bad training captions."""
-    pipeline: Pipeline = request.app.state.pipeline
-    with pipeline.queue.ticket(request) as ticket:
+    queue: Queue = request.app.state.queue
+    with queue.ticket(request) as ticket:
         upload = await Upload(ticket, "image", "file").read()
         options = upload.options(RankRequest)
-        _check_texts(options.texts, pipeline.limits)
-        async with pipeline.work(ticket, options.model) as work:
-            return Scores(scores=await work.rank(upload.images[0], options.texts))
+        _check_texts(options.texts, queue.limits)
+        async with ticket.join(options.model) as (lanes, call):
+            return Scores(scores=await lanes.rank(upload.images[0], options.texts, call))
 
 
 def _check_texts(texts: list[str], limits: Limits) -> None:

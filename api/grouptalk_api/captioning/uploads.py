@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from python_multipart.multipart import parse_options_header
 
+from grouptalk.engine.pipeline import Deferred
 from grouptalk.errors import InvalidInput, InvalidOptions, UnreadableImage
 from grouptalk.options import MAX_EXCLUDED_WORDS
 from grouptalk_api.bodies import Model, joined, parse_json_object, validate
@@ -25,7 +26,7 @@ _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 @dataclass(frozen=True)
-class SentImage:
+class SentImage(Deferred):
     content: bytes | str  # the file, or the file as base64 or a data URL
     name: str | None = None
 

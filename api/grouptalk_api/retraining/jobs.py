@@ -10,12 +10,12 @@ from fastapi.responses import HTMLResponse
 from sse_starlette import EventSourceResponse
 
 from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import ResolvedModel, check_model_name
 from grouptalk.errors import InvalidDataset, NotFound, Unavailable
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
 from grouptalk_api.retraining import report
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
-from grouptalk_store.catalog import ResolvedModel, check_model_name
 from grouptalk_store.records import Job, JobEvent, JobRequest, Page
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=[Depends(require_admin)])

@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import check_model_name
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import MIB
 from grouptalk_api.access import require_admin, require_key
@@ -18,7 +19,6 @@ from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Service, ask
 from grouptalk_api.threads import in_own_thread
 from grouptalk_store import Store
-from grouptalk_store.catalog import check_model_name
 from grouptalk_store.records import Model, ModelVersion, Page
 from grouptalk_store.transfer import pack_bundle, unpack_bundle
 

@@ -8,13 +8,12 @@ from typing import Any, Protocol
 
 from PIL import Image
 
+from grouptalk.bundles.catalog import Catalog
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions, LimitExceeded, UnreadableImage
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
-from grouptalk.results import CaptionResult, ModelInfo
+from grouptalk.results import CaptionResult, ModelInfo, Outcome
 from grouptalk_cli.client import Client
-
-Outcome = CaptionResult | GroupTalkError
 
 
 class Engine(Protocol):
@@ -31,21 +30,24 @@ def open_engine(model: str | None, *, server: str | None, options: CaptionOption
 
 class LocalEngine:
     def __init__(self, model: str | None, options: CaptionOptions) -> None:
-        from grouptalk import Captioner
-        from grouptalk.settings import Settings, cpu_quota
+        from grouptalk.engine.pipeline import Call, Pipeline
+        from grouptalk.settings import Settings
 
-        self._captioner = Captioner.load(model)
-        self._captioner.check(options)
-        self._options = options.model_dump(exclude_defaults=True)
-        self.model = self._captioner.info
-        self.batches_at_once = Settings().threads or cpu_quota()
+        settings = Settings()
+        resolved = Catalog(settings).resolve(model)
+        pipeline = Pipeline(resolved, settings)
+        pipeline.check(options)
+        self._caption = lambda photos, distinct: pipeline.caption(
+            photos, options, Call(resolved.warnings), distinct=distinct
+        )
+        self.model, self.batches_at_once = pipeline.info, pipeline.threads
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
         limits = Limits()
         if distinct and len(photos) > limits.max_batch_images:  # each is compared with every other
             what = f"--distinct got a set of {len(photos):,} photos"
             return [limits.exceeded("max_batch_images", what, "Split it into folders")] * len(photos)
-        return self._captioner.caption_batch(photos, distinct=distinct, **self._options)
+        return self._caption(photos, distinct)
 
 
 class RemoteEngine:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grouptalk.errors import Conflict, GroupTalkError, NotFound
-from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.engines import Engine, Outcome
+from grouptalk.results import CaptionResult, Outcome
+from grouptalk_cli.captioning.engines import Engine
 from grouptalk_cli.captioning.journal import Journal
 from grouptalk_cli.captioning.listing import Listing
 from grouptalk_cli.captioning.output import Output

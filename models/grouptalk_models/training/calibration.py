@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from grouptalk.bundles.manifest import Calibration
-from grouptalk.families.lstm.model import Panel
-from grouptalk.families.lstm.search import Floats
-from grouptalk.text import english
+from grouptalk.families.base import Floats
+from grouptalk.families.lstm.model import LstmModel
+from grouptalk.families.manifest import Calibration
+from grouptalk.options import CaptionOptions
+from grouptalk.text import english, split_words
 
 _LOOK_ALIKE_SHARE, _MIN_LOOK_ALIKES = 0.1, 5
 _CONFIRMED_SHARE = 0.6
@@ -19,40 +20,41 @@ _PRIOR_STRENGTH = 2.0
 
 
 def calibrate(
-    panel: Panel, features: Floats, references: Sequence[Sequence[str]], prior: Calibration
+    model: LstmModel, features: Floats, references: Sequence[Sequence[str]], prior: Calibration
 ) -> Calibration:
     """Fit the chance that a text is right, on as many texts of each of three kinds as there are references.
 
     People's captions of the picture are right, and their captions of look-alike pictures wrong. A describer's
     caption is right when the picture's references confirm most of what it says.
     """
-    looks = list(panel.looks(features))
-    images = np.concatenate([look.reading.images for look in looks])
-    count = max(_MIN_LOOK_ALIKES, round(_LOOK_ALIKE_SHARE * len(looks)))
+    pictures = list(model.from_features(features))
+    proposed = model.propose(pictures, CaptionOptions(diverse=True))
+    images = np.stack([model.embedding(picture) for picture in pictures])
+    count = max(_MIN_LOOK_ALIKES, round(_LOOK_ALIKE_SHARE * len(pictures)))
     random = np.random.default_rng(0)
     scores: list[float] = []
     labels: list[bool] = []
-    for index, (look, texts) in enumerate(zip(looks, references, strict=True)):
+    for index, (picture, own) in enumerate(zip(pictures, references, strict=True)):
         nearest = [other for other in np.argsort(-(images @ images[index])) if other != index][:count]
-        others = [text for other in nearest for text in references[other] if text not in texts]
-        own = [panel.encode(text) for text in texts]
-        foreign = [panel.encode(others[number]) for number in random.permutation(len(others))[: len(own)]]
-        drafts = [sentences[0].words for sentences in look.drafts if sentences]
+        others = [text for other in nearest for text in references[other] if text not in own]
+        foreign = [others[number] for number in random.permutation(len(others))[: len(own)]]
+        drafts = list({p.describer: p.text for p in reversed(proposed[index])}.values())
         generated = [drafts[number] for number in random.permutation(len(drafts))[: len(own)]]
-        scores += panel.scores(look, own + foreign + generated)
+        scores += model.score(picture, [*own, *foreign, *generated])
         labels += [True] * len(own) + [False] * len(foreign)
-        labels += [_is_confirmed(panel, words, own) for words in generated]
+        labels += [_is_confirmed(model, text, own) for text in generated]
     return fit_calibration(scores, labels, prior)
 
 
-def _is_confirmed(panel: Panel, words: Sequence[int], references: Sequence[Sequence[int]]) -> bool:
+def _is_confirmed(model: LstmModel, text: str, references: Sequence[str]) -> bool:
     """Rare words count for more, and "dogs" confirms "dog"."""
-    vocabulary = panel.vocabulary
+    vocabulary = model.vocabulary
+    words, *known = (vocabulary.encode(split_words(each)) for each in (text, *references))
 
     def stem(word: int) -> str:
         return vocabulary.words[word].lower().removesuffix("s")[:_STEM_LETTERS]
 
-    said = {stem(word) for reference in references for word in reference}
+    said = {stem(word) for reference in known for word in reference}
     content = [word for word in words if vocabulary.words[word] not in english.FUNCTION_WORDS]
     confirmed = sum(vocabulary.rarity[word] for word in content if stem(word) in said)
     return confirmed >= _CONFIRMED_SHARE * sum(vocabulary.rarity[word] for word in content)

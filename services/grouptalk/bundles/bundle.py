@@ -4,26 +4,21 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from pkgutil import resolve_name
+from typing import Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from grouptalk.bundles.manifest import FORMAT_VERSION, Manifest
 from grouptalk.errors import InvalidBundle
+from grouptalk.families.base import Model
+from grouptalk.families.manifest import FORMAT_VERSION, WEIGHTS, Manifest
+from grouptalk.families.registry import FAMILIES
+from grouptalk.hashing import sha256_of
+from grouptalk.settings import Settings
 
 MANIFEST = "manifest.json"
-VOCABULARY = "vocabulary.json"
-WEIGHTS = "weights.safetensors"
-ANCHORS = "anchors.safetensors"
-RANKER = "ranker.onnx"
-READER = "reader.onnx"
-TEAM = "team.onnx"  # every describer's graph in one, which is what serving runs
-ENCODER_WEIGHTS = "encoder.safetensors"
 
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+FamilyManifest = TypeVar("FamilyManifest", bound=Manifest)
 
 
 @dataclass(frozen=True)
@@ -39,12 +34,18 @@ class Bundle:
             raw = (path / MANIFEST).read_bytes()
             fields = json.loads(raw)
             version = fields["format_version"]
-            if version != FORMAT_VERSION:
+            if version not in range(1, FORMAT_VERSION + 1):
                 raise InvalidBundle(
-                    f"The bundle has format version {version!r}, and this release reads version "
+                    f"The bundle has format version {version!r}, and this release reads versions up to "
                     f"{FORMAT_VERSION}. Upgrade GroupTalk."
                 )
-            manifest = Manifest.model_validate(fields)
+            family = "lstm" if version == 1 else fields["family"]
+            if family not in FAMILIES:
+                raise InvalidBundle(
+                    f"The bundle's family is {family!r}, and this release knows {', '.join(FAMILIES)}. "
+                    "Upgrade GroupTalk."
+                )
+            manifest = resolve_name(FAMILIES[family].manifest).model_validate(fields)
         except OSError as error:
             raise InvalidBundle(
                 f"Not a model bundle: {MANIFEST} cannot be read ({error.strerror})."
@@ -62,16 +63,23 @@ class Bundle:
         name = self.manifest.encoder.weights
         return self.path / name if name else None
 
-    @property
-    def graph_files(self) -> list[str]:
-        return [READER, RANKER, TEAM, *(describer.file for describer in self.manifest.describers)]
+    def manifest_as(self, kind: type[FamilyManifest]) -> FamilyManifest:
+        """For code that works with one family alone."""
+        if not isinstance(self.manifest, kind):
+            raise InvalidBundle(f"This cannot be done with a model of the {self.manifest.family} family.")
+        return self.manifest
+
+    def load_model(self, settings: Settings) -> Model[Any]:
+        model: Model[Any] = resolve_name(FAMILIES[self.manifest.family].model)(
+            self.path, self.manifest, settings
+        )
+        return model
 
     def verify(self) -> None:
         """Check that every file is whole, and that no graph reads data from outside the bundle."""
         from grouptalk.bundles.external_data import check_external_data
 
-        needed = [VOCABULARY, WEIGHTS, ANCHORS, *self.graph_files, self.manifest.encoder.weights]
-        for name in filter(None, needed):
+        for name in (*self.manifest.data_files(), *self.manifest.graph_files()):
             if name not in self.manifest.files:
                 raise InvalidBundle(f"The bundle's manifest does not list {name}.")
         for name, expected in self.manifest.files.items():
@@ -80,5 +88,5 @@ class Bundle:
                 raise InvalidBundle(f"The bundle lacks {name}. Copy or import it again.")
             if sha256_of(file) != expected:
                 raise InvalidBundle(f"The bundle's {name} is damaged: its hash differs. Copy it again.")
-        for name in self.graph_files:
+        for name in self.manifest.graph_files():
             check_external_data(self.path / name, allowed=WEIGHTS)

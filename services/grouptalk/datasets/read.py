@@ -18,7 +18,7 @@ from grouptalk.datasets.files import FileIndex, has_image_suffix, list_files, su
 from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import GroupTalkError, InvalidDataset
-from grouptalk.images.decode import Photo, decode_square
+from grouptalk.images.decode import Photo, decode_image
 from grouptalk.limits import Limits
 from grouptalk.settings import Settings, cpu_quota
 
@@ -119,7 +119,7 @@ def _thumbnails(root: Path, names: list[str], limits: Limits) -> Iterator[Photo 
 
     def decode(name: str) -> Photo | GroupTalkError:
         try:
-            return decode_square(root / name, THUMBNAIL_SIZE, limits)
+            return decode_image(root / name, size=THUMBNAIL_SIZE, limits=limits)
         except GroupTalkError as error:
             # A copy, because the traceback would keep the file in memory.
             return GroupTalkError(error.message, code=error.code)

@@ -8,9 +8,9 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from grouptalk.bundles.bundle import sha256_of
 from grouptalk.encoders.cache import ensure
 from grouptalk.errors import EncoderUnavailable
+from grouptalk.hashing import sha256_of
 
 # Part of every fingerprint. Raise it when a graph or its calibration changes.
 GRAPH_VERSION = 2

@@ -13,8 +13,8 @@ import httpx
 from huggingface_hub import constants, hf_hub_url
 from huggingface_hub.utils import build_hf_headers, tqdm  # type: ignore[attr-defined]
 
-from grouptalk.bundles.bundle import sha256_of
 from grouptalk.encoders.specs import HubFile
+from grouptalk.hashing import sha256_of
 
 _LENGTH_BYTES = 8  # a safetensors file is a length, a JSON header of that length, and the tensors
 _MAX_HEADER_BYTES = 1 << 24

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from grouptalk.bundles.bundle import sha256_of
 from grouptalk.encoders.cache import ensure
 from grouptalk.encoders.specs import EncoderSpec, HubFile, find_spec
 from grouptalk.errors import EncoderUnavailable
+from grouptalk.hashing import sha256_of
 from grouptalk.settings import Settings
 
 

@@ -1,18 +1,39 @@
-"""Which candidates become the answer."""
+"""Which of a model's proposals become the answer, and how sure it is of them."""
 
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from grouptalk.families.lstm.model import Candidate, Look, Panel
-from grouptalk.families.lstm.wording import Wording
+from grouptalk.families.base import Encoded, Model, Proposal
+from grouptalk.families.manifest import Calibration
 from grouptalk.options import CaptionOptions
 
-# Extra candidates describe the image moved this far away from its nearest look-alike.
-_EXAGGERATION = 1.0
-# How much it counts that a caption fits its own image better than it fits the others, and up to what lead.
-_LEAD_WEIGHT = 2.0
-_ENOUGH_LEAD = 0.15
+# What is left of a caption's confidence when its picture is no photo.
+_NOT_A_PHOTO_FACTOR = 0.1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    describer: int
+    score: float  # before calibration
+    priority: float  # the score, plus the model's preference
+
+
+def scored(model: Model[Encoded], picture: Encoded, proposals: Sequence[Proposal]) -> list[Candidate]:
+    scores = model.score(picture, [proposal.text for proposal in proposals]) if proposals else []
+    return [
+        Candidate(proposal.text, proposal.describer, score, score + proposal.preference)
+        for proposal, score in zip(proposals, scores, strict=True)
+    ]
+
+
+def confidences(calibration: Calibration, scores: Sequence[float], *, is_describable: bool) -> list[float]:
+    knots, logits = np.array(calibration.points).T
+    probabilities = np.exp(-np.logaddexp(0, -np.interp(scores, knots, logits)))
+    factor = 1 if is_describable else _NOT_A_PHOTO_FACTOR
+    return [round(probability * factor, 6) for probability in probabilities.tolist()]
 
 
 def choose(
@@ -27,7 +48,7 @@ def choose(
         return []
     if first is None:
         alone = options.describer is not None
-        first = candidates[0] if alone else max(candidates, key=lambda candidate: candidate.score)
+        first = candidates[0] if alone else max(candidates, key=lambda candidate: candidate.priority)
     others: dict[int, Candidate] = {}
     said = {first.text}
     for candidate in candidates:
@@ -39,21 +60,23 @@ def choose(
     return ranked[: options.n or (len(ranked) if options.diverse else 1)]
 
 
-def choose_distinct(panel: Panel, looks: Sequence[Look], wording: Wording) -> list[list[Candidate]]:
-    """Give each image a first caption of its own, which fits it better than it fits the other images."""
-    images = np.concatenate([look.reading.images for look in looks])
-    likeness = images @ images.T
+def choose_distinct(
+    model: Model[Encoded], pictures: Sequence[Encoded], options: CaptionOptions
+) -> list[list[Candidate]]:
+    """Give each of two or more pictures a first caption of its own, which fits it better than the others."""
+    proposed = model.propose(pictures, options)
+    embeddings = np.stack([model.embedding(picture) for picture in pictures])
+    likeness = embeddings @ embeddings.T
     np.fill_diagonal(likeness, -np.inf)
     pools, offers = [], []
-    for index, look in enumerate(looks):
-        difference = look.features - looks[likeness[index].argmax()].features
-        pool = panel.candidates(look, wording)
-        pool += panel.candidates(look, wording, seen_as=look.features + _EXAGGERATION * difference)
+    for index, (picture, proposals) in enumerate(zip(pictures, proposed, strict=True)):
+        further = model.propose_against(picture, pictures[likeness[index].argmax()], options)
+        pool = scored(model, picture, proposals) + scored(model, picture, further)
         pools.append(pool)
         if pool:
-            fit = panel.graphs.fit(images, [candidate.words for candidate in pool])
-            leads = np.minimum(fit[index] - np.delete(fit, index, axis=0).max(axis=0), _ENOUGH_LEAD)
-            offers += [(c.score + _LEAD_WEIGHT * lead, index, c) for c, lead in zip(pool, leads, strict=True)]
+            match = model.match(pictures, [candidate.text for candidate in pool])
+            gains = model.lead_gain(match[index] - np.delete(match, index, axis=0).max(axis=0))
+            offers += [(c.priority + gain, index, c) for c, gain in zip(pool, gains, strict=True)]
 
     firsts: dict[int, Candidate] = {}
     taken: set[str] = set()
@@ -61,4 +84,4 @@ def choose_distinct(panel: Panel, looks: Sequence[Look], wording: Wording) -> li
         if index not in firsts and candidate.text not in taken:
             firsts[index] = candidate
             taken.add(candidate.text)
-    return [choose(pool, wording.options, first=firsts.get(i), taken=taken) for i, pool in enumerate(pools)]
+    return [choose(pool, options, first=firsts.get(i), taken=taken) for i, pool in enumerate(pools)]

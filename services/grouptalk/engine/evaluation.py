@@ -1,14 +1,21 @@
 """Scores a model on captioned images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 from statistics import fmean
 
-from grouptalk.engine.choice import choose
-from grouptalk.families.lstm.model import Panel
-from grouptalk.families.lstm.search import Floats
+import numpy as np
+
+from grouptalk.engine.choice import choose, confidences, scored
+from grouptalk.families.base import Encoded, Model
+from grouptalk.images import decode_image
 from grouptalk.options import CaptionOptions
 from grouptalk.scoring import accuracy, variety
+
+_PICTURES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -20,18 +27,34 @@ class Described:
     alone: list[str]  # each describer's own first choice, with duplicates left in
 
 
-def describe_all(panel: Panel, features: Floats) -> list[Described]:
-    options = CaptionOptions(diverse=True)
-    wording = panel.wording(options)
-    described = []
-    for look in panel.looks(features):
-        candidates = panel.candidates(look, wording)
-        chosen = choose(candidates, options)
-        alone = [next((c.text for c in candidates if c.describer == k), "") for k in range(panel.size)]
-        described.append(
-            Described([c.text for c in chosen] or [""], chosen[0].confidence if chosen else 0, alone)
-        )
+def describe_all(model: Model[Encoded], pictures: Iterable[Encoded]) -> list[Described]:
+    """Only a few of the pictures are drawn at a time."""
+    options, manifest, described = CaptionOptions(diverse=True), model.manifest, []
+    pictures = iter(pictures)
+    while part := list(islice(pictures, _PICTURES_AT_ONCE)):
+        for picture, proposals in zip(part, model.propose(part, options), strict=True):
+            chosen = choose(scored(model, picture, proposals), options)
+            sure = confidences(
+                manifest.calibration, [c.score for c in chosen], is_describable=model.is_describable(picture)
+            )
+            alone = [
+                next((p.text for p in proposals if p.describer == k), "")
+                for k in range(len(manifest.describers))
+            ]
+            described.append(Described([c.text for c in chosen] or [""], sure[0] if sure else 0, alone))
     return described
+
+
+def describe_files(model: Model[Encoded], files: Sequence[Path], threads: int) -> Iterator[Described]:
+    def describe(start: int) -> list[Described]:
+        with model.at_work():
+            photos = [decode_image(file, size=model.input_size) for file in files[start : start + size]]
+            return describe_all(model, model.encode(np.stack([photo.pixels for photo in photos])))
+
+    size = model.batching(threads).propose
+    with ThreadPoolExecutor(threads) as pool:
+        for described in pool.map(describe, range(0, len(files), size)):
+            yield from described
 
 
 def score_model(described: Sequence[Described], references: Sequence[Sequence[str]]) -> dict[str, float]:

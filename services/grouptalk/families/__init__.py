@@ -1,1 +1,1 @@
-"""Kinds of model. Only pictures and text cross the boundary of one."""
+"""The kinds of model. Each is a folder here, with a manifest and a model, and a line in `registry`."""

@@ -51,22 +51,18 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImageP
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    pixels: NDArray[np.uint8]  # (224, 224, 3): the whole upright image, squashed, in sRGB
+    pixels: NDArray[np.uint8]  # (size, size, 3): the whole upright image, squashed, in sRGB
     width: int  # of the upright original
     height: int
     warnings: tuple[Notice, ...] = ()
 
 
-def decode_image(source: ImageSource, *, limits: Limits | None = None) -> Photo:
-    """Decode a file's bytes, a path or a PIL image. Thread-safe.
+def decode_image(source: ImageSource, *, size: int = IMAGE_SIZE, limits: Limits | None = None) -> Photo:
+    """Decode a file's bytes, a path or a PIL image to `size` pixels a side. Thread-safe.
 
     Raises UnreadableImage, UnsupportedFormat or LimitExceeded.
     """
-    return decode_square(source, IMAGE_SIZE, limits or _default_limits())
-
-
-def decode_square(source: ImageSource, size: int, limits: Limits) -> Photo:
-    """As `decode_image`, to `size` pixels a side. A JPEG costs less the smaller that is."""
+    limits = limits or _default_limits()
     if isinstance(source, Image.Image) and not _is_unread_file(source):
         with _translating_errors("PIL"):
             return _decode_in_full(source, size, limits)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.encoders import ENCODERS
+from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.options import MAX_WORDS

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from grouptalk.bundles.bundle import RANKER, READER, TEAM, Bundle
 from grouptalk.errors import InvalidBundle
+from grouptalk.families.base import Floats
+from grouptalk.families.lstm.manifest import ALL_DESCRIBERS, RANKER, READER, LstmManifest
 from grouptalk.families.lstm.rules import Rules
-from grouptalk.families.lstm.search import SPARE_PROPOSALS, Floats, Integers, Proposals, Sentence, beam_search
+from grouptalk.families.lstm.search import SPARE_PROPOSALS, Integers, Proposals, Sentence, beam_search
 from grouptalk.families.lstm.vocabulary import pad
 from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
@@ -27,26 +29,26 @@ class Reading:
 
     images: Floats  # of unit length
     photo_probabilities: Floats
-    brief: dict[str, NDArray[Any]]  # the describers' inputs, by name
+    describer_inputs: dict[str, NDArray[Any]]
 
     def of(self, rows: slice | Integers) -> Self:
-        brief = {name: values[rows] for name, values in self.brief.items()}
-        return type(self)(self.images[rows], self.photo_probabilities[rows], brief)
+        inputs = {name: values[rows] for name, values in self.describer_inputs.items()}
+        return type(self)(self.images[rows], self.photo_probabilities[rows], inputs)
 
 
 class Graphs:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, folder: Path, manifest: LstmManifest) -> None:
         # A step is a few small int8 products: a GPU or a second thread would only add waiting.
         runtime = Runtime(Settings(device="cpu", threads=1))
         try:
-            self._reader = runtime.session(bundle.path / READER)
-            self._ranker = runtime.session(bundle.path / RANKER)
-            self._team = runtime.session(bundle.path / TEAM)
-            self._size = len(bundle.manifest.describers)
-            self._state_dim = 2 * bundle.manifest.architecture["hidden_dim"]
+            self._reader = runtime.session(folder / READER)
+            self._ranker = runtime.session(folder / RANKER)
+            self._describers = runtime.session(folder / ALL_DESCRIBERS)
+            self._size = len(manifest.describers)
+            self._state_dim = 2 * manifest.architecture["hidden_dim"]
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InvalidBundle(f"The bundle's graphs do not load: {error}") from error
-        self._others = bundle.manifest.search.shortlist_others
+        self._others = manifest.search.shortlist_others
         self._reader_outputs = [output.name for output in self._reader.get_outputs()]
 
     def read(self, features: Floats, *, others: int | None = None) -> Reading:
@@ -59,7 +61,7 @@ class Graphs:
     def search(self, reading: Reading, rules: Rules) -> list[Drafts]:
         """Advance all beams of all describers of all the images together."""
         states = np.zeros((self._size, len(reading.images), rules.beam_size, self._state_dim), np.float32)
-        step = _TeamStepper(self._team, reading, rules, states)
+        step = _Stepper(self._describers, reading, rules, states)
         found = beam_search(step, len(reading.images) * self._size, rules)
         return [found[start : start + self._size] for start in range(0, len(found), self._size)]
 
@@ -74,16 +76,18 @@ class Graphs:
         return np.concatenate(fits, axis=1)
 
 
-class _TeamStepper:
+class _Stepper:
     """The search's groups go by image, and then by describer.
 
     An image leaves the graph's inputs once all its describers have finished. Until then a finished one
     keeps its rows, and what comes of them is dropped.
     """
 
-    def __init__(self, team: Session, reading: Reading, rules: Rules, states: Floats) -> None:
-        self._team, self._reading, self._rules, self._states = team, reading, rules, states
-        self._count = np.array([min(rules.beam_size + SPARE_PROPOSALS, reading.brief["shortlist"].shape[2])])
+    def __init__(self, session: Session, reading: Reading, rules: Rules, states: Floats) -> None:
+        self._session, self._reading, self._rules, self._states = session, reading, rules, states
+        self._count = np.array(
+            [min(rules.beam_size + SPARE_PROPOSALS, reading.describer_inputs["shortlist"].shape[2])]
+        )
         self._images = np.arange(len(reading.images))
         self._describers = self._rows = np.empty(0, np.int64)  # where each searching group's beams lie
         self._steps = 0
@@ -91,20 +95,20 @@ class _TeamStepper:
     def __call__(self, groups: Integers, parents: Integers, words: Integers) -> Proposals:
         if len(groups) != len(self._rows):
             self._narrow_to(groups)
-        rules, places = self._rules, (self._describers, self._rows)
+        rules, active = self._rules, (self._describers, self._rows)
         is_first = self._steps == len(rules.prefix) and rules.first_penalty is not None
         self._steps += 1
         last_words = np.zeros(self._states.shape[:3], np.int64)
-        last_words[places] = words
-        self._states[places] = self._states[self._describers[:, None], self._rows[:, None], parents]
-        inputs = self._reading.brief | {
+        last_words[active] = words
+        self._states[active] = self._states[self._describers[:, None], self._rows[:, None], parents]
+        inputs = self._reading.describer_inputs | {
             "word": last_words,
             "state": self._states,
             "penalty": rules.first_penalty if is_first else rules.penalty,
             "count": self._count,
         }
-        top_words, top_log_probs, ends, self._states = self._team.run(_STEP_OUTPUTS, inputs)
-        return Proposals(top_words[places], top_log_probs[places], ends[places][:, :, 0])
+        top_words, top_log_probs, ends, self._states = self._session.run(_STEP_OUTPUTS, inputs)
+        return Proposals(top_words[active], top_log_probs[active], ends[active][:, :, 0])
 
     def _narrow_to(self, groups: Integers) -> None:
         images, self._describers = np.divmod(groups, len(self._states))

@@ -20,9 +20,7 @@ class Rules:
     length_bonus: float
     prefix: tuple[int, ...]
     banned_phrases: tuple[tuple[int, ...], ...]
-    avoided_pairs: NDArray[
-        np.int64
-    ]  # sorted codes: the first word times the vocabulary's size, plus the second
+    avoided_pairs: NDArray[np.int64]  # sorted: the first word times the vocabulary's size, plus the second
     penalty: NDArray[np.float32]  # added to each word's log-probability: 0, or -inf to ban it
     chars: NDArray[np.int64]  # what each word adds to the text, with its space
     singular: NDArray[np.int64]  # the number of a plural's singular, and of any other word itself

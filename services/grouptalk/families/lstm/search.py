@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from grouptalk.families.base import Floats
 from grouptalk.families.lstm.rules import Rules
 from grouptalk.families.lstm.vocabulary import END
 
 Integers = NDArray[np.int64]
-Floats = NDArray[np.float32]
 
 # Proposals beyond the beam's width, which take the place of those that the rules refuse.
 SPARE_PROPOSALS = 4

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from grouptalk.bundles.manifest import SearchDefaults
 from grouptalk.errors import InvalidOptions
+from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.lstm.rules import Flags, Rules
 from grouptalk.families.lstm.vocabulary import END, UNKNOWN, Vocabulary
 from grouptalk.options import CaptionOptions

@@ -10,29 +10,24 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from grouptalk.bundles.bundle import (
-    ANCHORS,
-    ENCODER_WEIGHTS,
-    MANIFEST,
-    RANKER,
-    READER,
-    TEAM,
-    VOCABULARY,
-    WEIGHTS,
-    Bundle,
-    sha256_of,
-)
-from grouptalk.bundles.manifest import (
-    Calibration,
-    DescriberEntry,
-    EncoderEntry,
-    Manifest,
-    SearchDefaults,
-    TrainingEntry,
-)
+from grouptalk.bundles.bundle import MANIFEST, Bundle
 from grouptalk.encoders import ENCODERS
 from grouptalk.errors import InvalidBundle
+from grouptalk.families.lstm.manifest import (
+    ALL_DESCRIBERS,
+    ANCHORS,
+    ENCODER_WEIGHTS,
+    RANKER,
+    READER,
+    VOCABULARY,
+    LstmCalibration,
+    LstmEncoderEntry,
+    LstmManifest,
+    SearchDefaults,
+)
 from grouptalk.families.lstm.vocabulary import Vocabulary
+from grouptalk.families.manifest import WEIGHTS, DescriberEntry, Manifest, TrainingEntry
+from grouptalk.hashing import sha256_of
 from grouptalk.training import EncoderName
 from grouptalk_models.families.lstm.export.check import check_export
 from grouptalk_models.families.lstm.export.graphs import describer_graph, ranker_graph, reader_graph
@@ -72,13 +67,13 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
     ]
     for index, entry in enumerate(describers):
         describer_graph(LstmGraph(folder / entry.file), model, vocabulary, [index])
-    describer_graph(LstmGraph(folder / TEAM), model, vocabulary, range(len(describers)))
+    describer_graph(LstmGraph(folder / ALL_DESCRIBERS), model, vocabulary, range(len(describers)))
     for file in folder.iterdir():
         file.chmod(0o644)  # safetensors writes private files, and a gateway may run as another user
 
     encoder = ENCODERS[trained.encoder]
-    manifest = Manifest(
-        encoder=EncoderEntry(
+    manifest = LstmManifest(
+        encoder=LstmEncoderEntry(
             name=trained.encoder,
             source=encoder.source,
             preprocessing=encoder.preprocessing,
@@ -88,7 +83,7 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
         describers=describers,
         architecture=asdict(model.architecture),
         search=trained.search,
-        calibration=Calibration(),
+        calibration=LstmCalibration(),
         training=training,
         files={file.name: sha256_of(file) for file in sorted(folder.iterdir())},
     )
@@ -108,7 +103,7 @@ def _write_manifest(folder: Path, manifest: Manifest) -> Bundle:
 
 
 def read_bundle(bundle: Bundle) -> Trained:
-    manifest = bundle.manifest
+    manifest = bundle.manifest_as(LstmManifest)
     vocabulary = Vocabulary.load(bundle.path / VOCABULARY)
     try:
         model = CaptionModel(Architecture(**manifest.architecture), len(vocabulary), len(manifest.describers))

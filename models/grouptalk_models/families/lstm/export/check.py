@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from grouptalk.bundles import Bundle
-from grouptalk.bundles.bundle import TEAM
 from grouptalk.errors import ExportMismatch
 from grouptalk.families.lstm.graphs import Graphs
+from grouptalk.families.lstm.manifest import ALL_DESCRIBERS, LstmManifest
 from grouptalk.families.lstm.vocabulary import END
 from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
@@ -26,13 +26,16 @@ _MAX_DIFFERENCE = 0.01
 @torch.no_grad()
 def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
     """`model` is on the CPU, in evaluation mode. Each describer's greedy sentences are followed in both."""
-    graphs, runtime = Graphs(bundle), Runtime(Settings(device="cpu", threads=1))
+    graphs, runtime = (
+        Graphs(bundle.path, bundle.manifest_as(LstmManifest)),
+        Runtime(Settings(device="cpu", threads=1)),
+    )
     images, reading = model.reader(features), graphs.read(features.float().numpy())
     _require("reader", np.abs(reading.images - images.numpy()).max(), _MAX_DIFFERENCE)
 
-    shortlist = torch.from_numpy(reading.brief["shortlist"][:, 0])
+    shortlist = torch.from_numpy(reading.describer_inputs["shortlist"][:, 0])
     state_dim = 2 * model.architecture.hidden_dim
-    unchanging = reading.brief | {
+    unchanging = reading.describer_inputs | {
         "penalty": np.zeros(len(model.embedding), np.float32),
         "count": np.array(shortlist.shape[1:]),
     }
@@ -49,7 +52,7 @@ def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
             moved.append(np.abs(np.exp(log_probs[0, :, 0]) - logits.softmax(dim=1).numpy()).sum(axis=1) / 2)
             words.append(listed.gather(1, logits.masked_fill(listed == END, -torch.inf).argmax(1, True)))
         _require(entry.file, np.mean(moved), _MAX_MOVED_MASS)
-    _check_fused(runtime.session(bundle.path / TEAM), sessions, unchanging, state_dim)
+    _check_fused(runtime.session(bundle.path / ALL_DESCRIBERS), sessions, unchanging, state_dim)
 
     sentences = torch.cat([*words[1:], words[0]], dim=1)
     fit = graphs.fit(images.numpy(), sentences[:, :-1].tolist())
@@ -67,7 +70,7 @@ def _check_fused(fused: Session, singles: list[Session], unchanging: dict[str, A
         own = np.s_[describer : describer + 1, :, beam : beam + 1]
         alone = singles[describer].run(outputs, unchanging | {"word": words[own], "state": states[own]})
         for of_all, of_one in zip(together, alone, strict=True):
-            _require(TEAM, np.abs(of_all[own] - of_one).max(), _MAX_DIFFERENCE)
+            _require(ALL_DESCRIBERS, np.abs(of_all[own] - of_one).max(), _MAX_DIFFERENCE)
 
 
 def _require(graph: str, difference: float | np.floating, allowed: float) -> None:

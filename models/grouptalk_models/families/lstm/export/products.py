@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grouptalk.bundles.bundle import WEIGHTS
+from grouptalk.families.manifest import WEIGHTS
 from grouptalk.graphs import Graph, Value, byte
 from grouptalk_models.families.lstm.export.weights import SCALE_SUFFIX
 

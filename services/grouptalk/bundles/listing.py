@@ -1,11 +1,10 @@
-"""A model's versions as the database last gave them, kept beside its bundles for when it is down."""
+"""A model's versions as the store last changed them, kept beside its bundles for use without the database."""
 
+import secrets
 from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
-
-from grouptalk_store.rows import new_id
 
 _FILE = "listing.json"
 
@@ -23,7 +22,7 @@ class Listing(BaseModel):
             return None
 
     def save(self, model_folder: Path) -> None:
-        draft = model_folder / f"{new_id()}.tmp"
+        draft = model_folder / f"{secrets.token_hex(8)}.tmp"
         try:
             draft.write_text(self.model_dump_json())
             draft.replace(model_folder / _FILE)

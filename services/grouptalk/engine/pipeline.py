@@ -1,0 +1,289 @@
+"""A picture's way through the stages: decode, encode, describe.
+
+Threads take turns at the cores, and pictures that wait for the same stage pass it together.
+"""
+
+import asyncio
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import ResolvedModel
+from grouptalk.engine.batching import Batcher, Turns
+from grouptalk.engine.choice import Candidate, choose, choose_distinct, confidences, scored
+from grouptalk.engine.timings import Timings
+from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
+from grouptalk.images import ImageSource, Photo, decode_image
+from grouptalk.limits import Limits
+from grouptalk.options import CaptionOptions
+from grouptalk.results import Caption, CaptionResult, ImageSize, ModelInfo, Notice, Outcome, only
+from grouptalk.settings import Settings, cpu_quota
+from grouptalk.text import split_words
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_PICTURES_AT_ONCE = 8
+_BLANK_RANGE = 6  # of 255: what JPEG noise leaves on a plain colour
+
+_LOW_CONFIDENCE = Notice(code="low_confidence", message="Captions below min_confidence were left out.")
+_NOT_DISTINCT = Notice(
+    code="not_distinct", message="Another image has the same caption: the model cannot tell them apart."
+)
+
+
+class Deferred(ABC):
+    """An image that is unpacked only when its turn comes."""
+
+    @abstractmethod
+    def read(self) -> bytes: ...
+
+
+Source = ImageSource | Deferred
+
+
+@dataclass(frozen=True)
+class Call:
+    """What one caller's pictures share on their way."""
+
+    notices: Sequence[Notice] = ()  # about the model; added to each result
+    limits: Limits | None = None
+    timings: Timings = field(default_factory=Timings)
+    dropped: threading.Event = field(default_factory=threading.Event)  # nobody waits for the answer now
+
+
+@dataclass(frozen=True)
+class _Picture:
+    photo: Photo
+    encoded: Any
+
+
+class Pipeline:
+    """One loaded model, and the pictures under way in it. It works in the threads that call it."""
+
+    def __init__(self, model: ResolvedModel, settings: Settings, *, threads: int | None = None) -> None:
+        bundle, threads = Bundle.open(model.path), threads or settings.threads or cpu_quota()
+        bundle.verify()  # damaged weights would load, and write nonsense
+        self.info = ModelInfo(
+            name=model.name, version=model.version, digest=bundle.digest, language=bundle.manifest.language
+        )
+        self.threads = threads
+        self.model = bundle.load_model(settings)
+        self.batching = batching = self.model.batching(threads)
+        # One turn more than cores, so that none idles while a thread waits for the interpreter.
+        self._turns = Turns(threads + 1)
+        self._encoding = Batcher[Photo, _Picture](
+            Turns(1) if batching.encodes_on_gpu else self._turns, batching.encode
+        )
+        self._describing = Batcher[_Picture, Outcome](self._turns, batching.propose)
+
+    def check(self, options: CaptionOptions) -> None:
+        """Raise InvalidOptions if the options do not suit this model."""
+        count = len(self.model.manifest.describers)
+        if options.describer is not None and options.describer >= count:
+            raise InvalidOptions(f"This model's describers are numbered 0 to {count - 1}.", param="describer")
+        self.model.check(options)
+
+    def caption(
+        self, images: Iterable[Source], options: CaptionOptions, call: Call, *, distinct: bool = False
+    ) -> list[Outcome]:
+        """An outcome for each image. The options have passed `check`."""
+        outcomes: list[Outcome] = []
+        images = iter(images)
+        with self.model.at_work():
+            while pictures := self.encode(islice(images, None if distinct else _PICTURES_AT_ONCE), call):
+                outcomes += self.describe(pictures, options, call, distinct=distinct)
+        return outcomes
+
+    def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
+        if isinstance(texts, str):
+            raise InvalidInput("texts must be a list of strings.", param="texts")
+        with self.model.at_work():
+            picture = only(self.encode([image], call))
+            with self._turn("rank", call):
+                scores = self.model.score(picture.encoded, texts) if texts else []
+                found = confidences(
+                    self.model.manifest.calibration, scores, is_describable=self._is_describable(picture)
+                )
+        return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
+
+    def encode(self, images: Iterable[Source], call: Call) -> list[_Picture | GroupTalkError]:
+        def encode(photos: list[Photo]) -> list[_Picture]:
+            return list(map(_Picture, photos, self.model.encode(np.stack([p.pixels for p in photos]))))
+
+        photos = [self._decode(image, call) for image in images]
+        with call.timings.stage("encode"):
+            return _past_errors(photos, lambda good: self._encoding.run(good, encode, call.dropped))
+
+    def describe(
+        self,
+        pictures: Sequence[_Picture | GroupTalkError],
+        options: CaptionOptions,
+        call: Call,
+        *,
+        distinct: bool,
+    ) -> list[Outcome]:
+        def describe(good: list[_Picture]) -> list[Outcome]:
+            if distinct and len(good) > 1:
+                with self._turn("describe", call):
+                    return self._describe_distinct(good, options)
+            with call.timings.stage("describe"):
+                return self._describing.run(
+                    good, partial(self._describe_each, options=options), call.dropped, options
+                )
+
+        return [_with_notices(outcome, call.notices) for outcome in _past_errors(pictures, describe)]
+
+    @contextmanager
+    def _turn(self, stage: str, call: Call) -> Iterator[None]:
+        with call.timings.stage(stage), self._turns:
+            if call.dropped.is_set():
+                raise CancelledError
+            yield
+
+    def _decode(self, image: Source, call: Call) -> Photo | GroupTalkError:
+        try:
+            with self._turn("decode", call):
+                source = image.read() if isinstance(image, Deferred) else image
+                return decode_image(source, size=self.model.input_size, limits=call.limits)
+        except GroupTalkError as error:
+            error.__cause__ = error.__context__ = (
+                None  # with the traceback, they would keep the image in memory
+            )
+            return error.with_traceback(None)
+
+    def _describe_each(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
+        proposed = self.model.propose([picture.encoded for picture in pictures], options)
+        return [
+            self._result(picture, choose(scored(self.model, picture.encoded, proposals), options), options)
+            for picture, proposals in zip(pictures, proposed, strict=True)
+        ]
+
+    def _describe_distinct(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
+        choices = choose_distinct(self.model, [picture.encoded for picture in pictures], options)
+        uses = Counter(chosen[0].text for chosen in choices if chosen)
+        return [
+            self._result(picture, chosen, options, is_shared=bool(chosen) and uses[chosen[0].text] > 1)
+            for picture, chosen in zip(pictures, choices, strict=True)
+        ]
+
+    def _result(
+        self, picture: _Picture, chosen: list[Candidate], options: CaptionOptions, *, is_shared: bool = False
+    ) -> Outcome:
+        if not chosen:
+            return InvalidOptions(
+                "No whole sentence fits these options. Loosen the length limits, or exclude fewer words.",
+                code="no_caption_fits",
+            )
+        photo, is_describable = picture.photo, self._is_describable(picture)
+        scores = [candidate.score for candidate in chosen]
+        found = confidences(self.model.manifest.calibration, scores, is_describable=is_describable)
+        captions = [
+            Caption(text=candidate.text, confidence=confidence, describer=candidate.describer)
+            for candidate, confidence in zip(chosen, found, strict=True)
+            if confidence >= options.min_confidence
+        ]
+        raised = [
+            (Notice(code="not_a_photo", message=self.model.not_a_photo_message), not is_describable),
+            (_LOW_CONFIDENCE, len(captions) < len(chosen)),
+            (_NOT_DISTINCT, is_shared),
+        ]
+        return CaptionResult(
+            model=self.info,
+            image=ImageSize(width=photo.width, height=photo.height),
+            captions=captions,
+            warnings=[*photo.warnings, *(notice for notice, holds in raised if holds)],
+        )
+
+    def _is_describable(self, picture: _Picture) -> bool:
+        return not _is_blank(picture.photo) and self.model.is_describable(picture.encoded)
+
+
+class Lanes:
+    """A pipeline for an event loop. A few pictures are under way at once, each in a thread.
+
+    The rest wait as they were sent. Cancelling a task drops what is left of its work.
+    """
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self._threads = ThreadPoolExecutor(pipeline.batching.lanes, thread_name_prefix="lane")
+
+    async def caption(
+        self, images: Sequence[Source], options: CaptionOptions, call: Call, *, distinct: bool = False
+    ) -> list[Outcome]:
+        pipeline = self.pipeline
+        if options.exclude or options.neutral:  # these go through the whole vocabulary
+            await asyncio.to_thread(pipeline.check, options)
+        else:
+            pipeline.check(options)
+        if not distinct:
+            return await self._for_each(
+                images, lambda image: pipeline.caption([image], options, call)[0], call
+            )
+
+        def encode(image: Source) -> _Picture | GroupTalkError:
+            with pipeline.model.at_work():
+                return pipeline.encode([image], call)[0]
+
+        pictures = await self._for_each(images, encode, call)
+        return await self._in_lane(lambda: pipeline.describe(pictures, options, call, distinct=True), call)
+
+    async def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
+        return await self._in_lane(lambda: self.pipeline.rank(image, texts, call), call)
+
+    async def _for_each(
+        self, images: Sequence[Source], work: Callable[[Source], Result], call: Call
+    ) -> list[Result]:
+        # A batch lines up only a few pictures at a time, so that other callers get their turns in between.
+        lined_up = asyncio.Semaphore(self.pipeline.batching.lanes)
+
+        async def in_order(image: Source) -> Result:
+            async with lined_up:
+                return await self._in_lane(partial(work, image), call)
+
+        return await asyncio.gather(*map(in_order, images))
+
+    async def _in_lane(self, work: Callable[[], Result], call: Call) -> Result:
+        def start() -> Result:
+            call.timings.add("queue", time.perf_counter() - queued)
+            return work()
+
+        queued = time.perf_counter()
+        try:
+            return await asyncio.wrap_future(self._threads.submit(start))
+        except BaseException:
+            call.dropped.set()
+            raise
+
+
+def _past_errors(
+    items: Sequence[Item | GroupTalkError], work: Callable[[list[Item]], Sequence[Result]]
+) -> list[Result | GroupTalkError]:
+    """Work on all that is no error, and leave each error where it is."""
+    good = [item for item in items if not isinstance(item, GroupTalkError)]
+    results = iter(work(good) if good else ())
+    return [item if isinstance(item, GroupTalkError) else next(results) for item in items]
+
+
+def _with_notices(outcome: Outcome, notices: Sequence[Notice]) -> Outcome:
+    if isinstance(outcome, GroupTalkError) or not notices:
+        return outcome
+    return outcome.model_copy(update={"warnings": [*outcome.warnings, *notices]})
+
+
+def _is_blank(photo: Photo) -> bool:
+    rows = photo.pixels.reshape(len(photo.pixels), -1)
+    ranges = rows.max(axis=0).reshape(-1, 3).max(axis=0) - rows.min(axis=0).reshape(-1, 3).min(axis=0)
+    return bool(ranges.max() <= _BLANK_RANGE)
