@@ -5,7 +5,6 @@ therefore take the `Request`, read it with these functions, and describe the bod
 """
 
 import asyncio
-import json
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterable
@@ -26,11 +25,16 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_JSON_VALUES = 100_000  # parsed, a value costs some thirty times its text
 MIN_BYTES_PER_SECOND = 1024
 
+# Loose, so that JSON in a wrong encoding gets an error that says so. No image or archive starts like this.
+JSON_START = re.compile(rb"\W{0,3}\s{0,1000}[\[{]")
 _JSON_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 
 
 async def stream_body(request: Request, limit: str) -> AsyncGenerator[bytes]:
-    """The body's chunks. Refuses a body past the field `limit` of `Limits`, and a client that stalls."""
+    """The body's chunks. Refuses a body past the field `limit` of `Limits`, and a client that stalls.
+
+    Starlette's own limit would replace any answer, a 401 too, with a 413 in plain text.
+    """
     limits: Limits = request.app.state.limits
 
     def check_size(size: int) -> None:
@@ -71,10 +75,10 @@ async def joined(chunks: AsyncIterable[bytes]) -> bytes:
 
 def parse_json_object(body: bytes, limits: Limits) -> dict[str, Any]:
     try:
-        if (encoding := json.detect_encoding(body)) != "utf-8":  # Windows tools write a BOM, or UTF-16
-            body = body.decode(encoding).encode()
         _check_json_size(body, limits)
-        value = from_json(body, allow_inf_nan=False)
+        value = from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+    except UnicodeDecodeError as error:
+        raise InvalidInput("The JSON body is not UTF-8. Send it as UTF-8.", code="invalid_json") from error
     except ValueError as error:
         raise InvalidInput(f"The body is not valid JSON: {error}.", code="invalid_json") from error
     if not isinstance(value, dict):

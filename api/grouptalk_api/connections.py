@@ -18,6 +18,7 @@ class WatchedConnection(H11Protocol):
 
     Built on h11 because uvicorn's other parser, httptools, puts no limit on headers and loses the body
     of a request that offers an upgrade to HTTP/2, as Java's client does by default.
+    These methods are uvicorn's internals, so pyproject.toml bounds its version.
     """
 
     _timer: asyncio.TimerHandle | None = None

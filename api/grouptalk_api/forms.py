@@ -1,23 +1,22 @@
-"""Multipart forms, read as they arrive. Starlette's reader would spool each large part to a file first."""
+"""Multipart forms: photos are kept in memory, and datasets go straight to the data folder."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
-from contextlib import contextmanager
+import asyncio
+import os
+import threading
+from collections.abc import AsyncGenerator, AsyncIterable
 from dataclasses import dataclass
-from io import BytesIO
-from typing import Protocol
+from pathlib import Path
 
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import parse_options_header
+from python_multipart import FormParser
+from python_multipart.exceptions import FileError, FormParserError
+from python_multipart.multipart import Field, File
+from starlette.datastructures import FormData, Headers
+from starlette.formparsers import MultiPartException, MultiPartParser
 
-from grouptalk.errors import InvalidInput
+from grouptalk.errors import InvalidInput, LimitExceeded
 
-
-def as_text(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")  # what a Windows shell hands to curl
+_MAX_FILES = 10_000
+_MAX_FIELDS, _MAX_FIELD_BYTES = 100, 4096  # beside a dataset
 
 
 def broken_form(cause: str) -> InvalidInput:
@@ -27,104 +26,82 @@ def broken_form(cause: str) -> InvalidInput:
     )
 
 
-class PartReceiver(Protocol):
-    def begin_part(self, name: str, filename: str | None) -> None: ...
-
-    def write(self, data: memoryview) -> None: ...
-
-    def end_part(self) -> None: ...
-
-
-class FormParser:
-    """Takes a form's bytes in any pieces, and hands its parts to `receiver`."""
-
-    def __init__(self, boundary: bytes, receiver: PartReceiver) -> None:
-        self._receiver = receiver
-        self._header = self._disposition = b""
-        self._ended = False
-        with _translating_errors():
-            self._parser = MultipartParser(
-                boundary,
-                {
-                    "on_header_field": self._on_header_field,
-                    "on_header_value": self._on_header_value,
-                    "on_header_end": self._on_header_end,
-                    "on_headers_finished": self._on_headers_finished,
-                    "on_part_data": self._on_part_data,
-                    "on_part_end": receiver.end_part,
-                    "on_end": self._on_end,
-                },
-            )
-
-    def write(self, chunk: bytes) -> None:
-        with _translating_errors():
-            self._parser.write(chunk)
-
-    def finish(self) -> None:
-        if not self._ended:
-            raise broken_form("is empty or cut short")
-
-    def _on_header_field(self, chunk: bytes, start: int, end: int) -> None:
-        self._header += chunk[start:end]
-
-    def _on_header_value(self, chunk: bytes, start: int, end: int) -> None:
-        if self._header.lower() == b"content-disposition":
-            self._disposition += chunk[start:end]
-
-    def _on_header_end(self) -> None:
-        self._header = b""
-
-    def _on_headers_finished(self) -> None:
-        _, options = parse_options_header(self._disposition)
-        self._disposition = b""
-        if b"name" not in options:
-            raise broken_form("has a part without a name")
-        filename = as_text(options[b"filename"]) if b"filename" in options else None
-        self._receiver.begin_part(as_text(options[b"name"]), filename)
-
-    def _on_part_data(self, chunk: bytes, start: int, end: int) -> None:
-        self._receiver.write(memoryview(chunk)[start:end])
-
-    def _on_end(self) -> None:
-        self._ended = True
+def _refusal(reason: str) -> InvalidInput | LimitExceeded:
+    """Both parsers have one error for a broken form and for a limit, so only its words tell."""
+    if reason.startswith("Too many") or "exceeded maximum size" in reason:
+        return LimitExceeded(f"The form is too large. {reason} Send each file with a file name.")
+    return broken_form("is malformed")
 
 
-@contextmanager
-def _translating_errors() -> Iterator[None]:
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = 0  # never moves a file to disk
+    is_whole = False
+
+    def on_end(self) -> None:
+        self.is_whole = True
+
+
+async def read_form(
+    headers: Headers, chunks: AsyncGenerator[bytes], *, max_parts: int, max_bytes: int
+) -> FormData:
+    parser = _InMemoryParser(
+        headers, chunks, max_files=max_parts, max_fields=max_parts, max_part_size=max_bytes
+    )
     try:
-        yield
-    except FormParserError as error:
-        raise broken_form("is malformed") from error
+        form = await parser.parse()
+    except MultiPartException as error:
+        raise _refusal(error.message) from error
+    if not parser.is_whole:  # Starlette would drop the last part without a word
+        raise broken_form("is empty or cut short")
+    return form
 
 
 @dataclass(frozen=True)
-class Part:
-    name: str
-    filename: str | None
-    data: bytes
+class SavedFile:
+    path: Path
+    name: str = ""  # as the client gave it, and not to be trusted; empty for a raw body
+    field: str = "file"
 
 
-class _InMemory:
-    def __init__(self) -> None:
-        self.finished: list[Part] = []
+async def save_form(
+    chunks: AsyncIterable[bytes], boundary: bytes | None, folder: Path
+) -> tuple[list[SavedFile], dict[str, str]]:
+    """Its files, written into `folder`, and its other fields.
 
-    def begin_part(self, name: str, filename: str | None) -> None:
-        self._name, self._filename, self._data = name, filename, BytesIO()
+    This is the parser beneath Starlette's, which could only spool to the system's temporary folder.
+    """
+    files: list[SavedFile] = []
+    fields: dict[str, str] = {}
+    is_whole = threading.Event()
 
-    def write(self, data: memoryview) -> None:
-        self._data.write(data)
+    def on_field(field: Field) -> None:
+        fields[(field.field_name or b"").decode()] = (field.value or b"").decode()
 
-    def end_part(self) -> None:
-        self.finished.append(Part(self._name, self._filename, self._data.getvalue()))
+    def on_file(file: File) -> None:
+        if file.in_memory:
+            file.flush_to_disk()
+        file.close()
+        path = Path(os.fsdecode(file.actual_file_name or b""))
+        files.append(SavedFile(path, (file.file_name or b"").decode(), (file.field_name or b"").decode()))
+        if len(files) > _MAX_FILES:
+            raise LimitExceeded(f"The form has more than {_MAX_FILES:,} files. Pack them as a zip.")
 
-
-async def read_parts(chunks: AsyncIterable[bytes], boundary: bytes) -> AsyncIterator[Part]:
-    """Each part as soon as it is whole, so that the caller can refuse the rest."""
-    parts = _InMemory()
-    parser = FormParser(boundary, parts)
-    async for chunk in chunks:
-        parser.write(chunk)
-        for part in parts.finished:
-            yield part
-        parts.finished.clear()
-    parser.finish()
+    config = {
+        "UPLOAD_DIR": str(folder),
+        "UPLOAD_DELETE_TMP": False,
+        "MAX_FIELDS": _MAX_FIELDS,
+        "MAX_FIELD_SIZE": _MAX_FIELD_BYTES,
+    }
+    try:
+        parser = FormParser("multipart/form-data", on_field, on_file, is_whole.set, boundary, config=config)
+        async for chunk in chunks:
+            await asyncio.to_thread(parser.write, chunk)
+    except FileError as error:  # the disk's fault, and not the form's
+        raise error.__context__ or error from None
+    except FormParserError as error:
+        raise _refusal(str(error)) from error
+    except UnicodeDecodeError as error:
+        raise broken_form("has a name or a field that is not UTF-8") from error
+    if not is_whole.is_set():
+        raise broken_form("is empty or cut short")
+    return files, fields

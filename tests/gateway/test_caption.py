@@ -42,7 +42,6 @@ BODY_FORMS = {
     "escaped data URL": lambda image: {"json": {"image": data_url(image).replace("+", "%2B")}},
     "JSON as curl labels it": lambda image: {"content": as_json(image), "headers": CURL_DEFAULT},
     "JSON with a BOM": lambda image: {"content": as_json(image).encode("utf-8-sig"), "headers": JSON},
-    "JSON in UTF-16": lambda image: {"content": as_json(image).encode("utf-16"), "headers": JSON},
     "blank options": lambda image: {"files": {"image": image}, "data": {"n": "", "model": ""}},
     "null options": lambda image: {"json": {"image": data_url(image), "prefix": None, "diverse": None}},
 }
@@ -125,6 +124,8 @@ PART = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r
         ({"json": []}, 400, "invalid_json", "object"),
         ({"content": b'{"image": "abc'}, 400, "invalid_json", "not valid JSON"),
         ({"content": rb'{"image": "", "\ud800": 1}'}, 400, "invalid_json", "not valid JSON"),
+        ({"content": '{"image": ""}'.encode("utf-16")}, 400, "invalid_json", "not UTF-8"),
+        ({"content": '{"prefix": "běží"}'.encode("cp1250")}, 400, "invalid_json", "not UTF-8"),
         ({"data": {"image": "abcd"}}, 400, "invalid_body", "curl -F"),
         ({"content": PART, "headers": FORM}, 400, "invalid_body", "cut short"),
         ({"content": b"--b\r\n\x00\x01\r\n", "headers": FORM}, 400, "invalid_body", "malformed"),

@@ -45,6 +45,8 @@ def test_every_form_of_upload_is_read(client, body):
         ({"files": {"file": ("a.jpg", b"\xff\xd8")}}, 415),
         ({"files": {"archive": ("a.zip", b"PK")}}, 422),
         ({"files": [("file", ("../a.txt", b"a")), ("file", ("b.txt", b"b"))]}, 422),
+        ({"files": {"file": zipped({}), "caption_column": (None, "běží".encode("cp1250"))}}, 400),
+        ({"files": {"file": zipped({}), "caption_column": (None, "a" * 5000)}}, 413),
         ({"content": b"--x\r\n", "headers": {"Content-Type": "multipart/form-data; boundary=x"}}, 400),
         ({"content": b"PK", "headers": {"Content-Type": "multipart/form-data"}}, 400),
     ],
@@ -60,8 +62,8 @@ def test_a_bad_upload_is_refused_and_leaves_nothing(gateway, request_, status):
 def test_skipped_entries_and_rows_are_listed_with_their_place(client):
     table = b"image,caption\na.jpg,A cat.\ngone.jpg,A dog.\n"
     dataset = upload(client, {"a.jpg": a_photo(), "captions.csv": table, "../escape.txt": b"x"})
-    places = [(problem["code"], problem["file"], problem["line"]) for problem in dataset["problems"]]
-    assert places == [("outside_dataset", "../escape.txt", None), ("missing_image", "captions.csv", 3)]
+    listed = [(problem["code"], problem["file"], problem["line"]) for problem in dataset["problems"]]
+    assert listed == [("outside_dataset", "../escape.txt", None), ("missing_image", "captions.csv", 3)]
     assert dataset["problem_count"] == 2
 
 

@@ -1,7 +1,7 @@
 """How much work the gateway holds at once. Past that it answers 503 before it reads a body."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
@@ -48,7 +48,7 @@ class Ticket:
     photos: int = 0
     size: int = 0
 
-    async def body(self, limit: str = "max_body_bytes") -> AsyncIterator[bytes]:
+    async def body(self, limit: str = "max_body_bytes") -> AsyncGenerator[bytes]:
         """The request's body, within the field `limit` of `Limits`."""
         queue = self.queue
         with self.request.state.timings.stage("read"):

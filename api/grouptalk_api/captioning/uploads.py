@@ -2,24 +2,23 @@
 
 import binascii
 import re
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import unquote
 
 from python_multipart.multipart import parse_options_header
+from starlette.datastructures import UploadFile
 
 from grouptalk.engine.pipeline import Deferred
 from grouptalk.errors import InvalidInput, InvalidOptions, UnreadableImage
 from grouptalk.options import MAX_EXCLUDED_WORDS
-from grouptalk_api.bodies import Model, joined, parse_json_object, validate
+from grouptalk_api.bodies import JSON_START, Model, joined, parse_json_object, validate
 from grouptalk_api.captioning.queue import Ticket
-from grouptalk_api.forms import as_text, broken_form, read_parts
+from grouptalk_api.forms import broken_form, read_form
 
 _MAX_OPTION_FIELDS = 2 * MAX_EXCLUDED_WORDS  # `exclude` may come a word at a time
 _REPEATABLE = ("exclude", "texts")
-_JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe)?[\s\0]{0,1000}\{[\s\0]{0,1000}[\"}]")
-_LOOKS_LIKE_JSON = re.compile(rb"\s{0,1000}[\[{\"']")
 _URL_ENCODED_FORM = re.compile(rb"\w{1,30}=")
 _URL = re.compile(r"\s{0,100}[a-z][a-z0-9+.-]{0,20}://", re.IGNORECASE)
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
@@ -56,11 +55,6 @@ def _from_base64(text: str) -> bytes:
         ) from error
 
 
-def _file_or_text(data: bytes) -> bytes | str:
-    """Bytes that came without a file name may be the image, or the image written as text."""
-    return data.decode() if data and data.isascii() else data
-
-
 class Upload:
     """Collects a request's images, from the fields named, and its other values."""
 
@@ -73,10 +67,11 @@ class Upload:
         self._batch = batch
 
     async def read(self) -> Self:
-        chunks = self._ticket.body("max_batch_bytes" if self._batch else "max_body_bytes")
+        limit = "max_batch_bytes" if self._batch else "max_body_bytes"
+        chunks = self._ticket.body(limit)
         media_type, parameters = parse_options_header(self._ticket.request.headers.get("content-type"))
-        if boundary := parameters.get(b"boundary"):
-            await self._read_form(chunks, boundary)
+        if parameters.get(b"boundary"):
+            await self._read_form(chunks, getattr(self._limits, limit))
         else:
             self._read_whole(await joined(chunks), media_type.lower())
         if not self.images:
@@ -102,20 +97,23 @@ class Upload:
             )
         return validate(_merge(values), model)
 
-    async def _read_form(self, chunks: AsyncIterable[bytes], boundary: bytes) -> None:
-        max_fields = self._limits.max_rank_texts + _MAX_OPTION_FIELDS
-        async for part in read_parts(chunks, boundary):
-            if part.name in self._image_fields:
-                content = _file_or_text(part.data) if part.filename is None else part.data
-                self._add(SentImage(content, part.filename))
-            elif len(self.values) < max_fields:
-                self.values.append((part.name, as_text(part.data[: self._limits.max_fields_bytes + 1])))
+    async def _read_form(self, chunks: AsyncGenerator[bytes], max_bytes: int) -> None:
+        # Generous, so that a request a little past a limit is told which one.
+        max_parts = self._limits.max_batch_images + self._limits.max_rank_texts + _MAX_OPTION_FIELDS
+        form = await read_form(self._ticket.request.headers, chunks, max_parts=max_parts, max_bytes=max_bytes)
+        for name, part in form.multi_items():
+            if name not in self._image_fields:
+                self.values.append((name, part if isinstance(part, str) else await _text_of(part)))
+            elif isinstance(part, str):
+                # Starlette reads a part without a file name as text, and an image's bytes as Latin-1.
+                self._add(SentImage(part if part and part.isascii() else part.encode("latin-1", "replace")))
             else:
-                raise self._limits.exceeded("max_rank_texts", "The form has too many fields", "Send fewer")
+                self._add(SentImage(await part.read(), part.filename))
+                await part.close()
 
     def _read_whole(self, body: bytes, media_type: bytes) -> None:
         """The bytes decide: curl labels whatever it is given as a URL-encoded form."""
-        if _JSON_OBJECT.match(body) or (media_type.endswith(b"json") and _LOOKS_LIKE_JSON.match(body)):
+        if JSON_START.match(body) or (media_type.endswith(b"json") and body.startswith((b'"', b"'"))):
             self._read_json(parse_json_object(body, self._limits))
         elif media_type.startswith(b"multipart/") and body.startswith(b"--"):
             raise broken_form("has no boundary in its Content-Type")
@@ -126,7 +124,7 @@ class Upload:
                 code="invalid_body",
             )
         else:
-            self._add(SentImage(_file_or_text(body) if body.startswith(b"data:") else body))
+            self._add(SentImage(body.decode() if body.startswith(b"data:") and body.isascii() else body))
 
     def _read_json(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
@@ -146,6 +144,11 @@ class Upload:
                 "max_batch_images", "The batch has too many images", "Send it in parts"
             )
         self.images.append(image)
+
+
+async def _text_of(file: UploadFile) -> str:
+    """An option sent as a file. An image in the wrong field is refused later, by that field's name."""
+    return (await file.read()).decode("utf-8-sig", "replace")
 
 
 def _size(value: Any) -> int:

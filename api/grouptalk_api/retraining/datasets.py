@@ -4,7 +4,7 @@ import asyncio
 import time
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,8 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import Limits
 from grouptalk_api.access import require_admin
-from grouptalk_api.bodies import inline_schema, parse_json_object, validate
-from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, Upload, receive
+from grouptalk_api.bodies import JSON_START, inline_schema, parse_json_object, validate
+from grouptalk_api.forms import SavedFile
+from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
 from grouptalk_api.retraining.unpacking import copy_folder, unpack_files
 from grouptalk_api.threads import in_own_thread
@@ -91,10 +92,11 @@ async def _add_part(
 ) -> DatasetInfo:
     store, limits = service.store, request.app.state.limits
     async with service.scratch() as scratch:
-        upload = await receive(request, scratch)
-        given = {"caption_column": caption_column} | upload.fields | _take_json_body(upload, limits)
-        options = validate(given, UploadOptions)
-        sources = bool(upload.files) + bool(options.folder)
+        sent, fields = await receive(request, scratch)
+        if body := _json_body(sent, limits):
+            sent, fields = [], fields | parse_json_object(body, limits)
+        options = validate({"caption_column": caption_column} | fields, UploadOptions)
+        sources = bool(sent) + bool(options.folder)
         if sources > 1 or not (sources or (dataset_id and options.caption_column)):
             raise InvalidInput(
                 'Send a zip or tar, as the body or in the form field `file`, or else {"folder": "..."}.',
@@ -107,8 +109,8 @@ async def _add_part(
                 copy_folder, options.folder, store.retraining.import_dir, store.home.root, files, limits
             )
         else:
-            loose = dataset_id is not None or len(upload.files) > 1
-            fill = partial(unpack_files, upload.files, files, limits, loose=loose)
+            loose = dataset_id is not None or len(sent) > 1
+            fill = partial(unpack_files, sent, files, limits, loose=loose)
         skipped = await in_own_thread(fill)
         part = Part(folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count)
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
@@ -116,18 +118,13 @@ async def _add_part(
     return dataset
 
 
-def _take_json_body(upload: Upload, limits: Limits) -> dict[str, Any]:
+def _json_body(sent: list[SavedFile], limits: Limits) -> bytes | None:
     """The bytes decide whether a raw body is JSON: `curl -d` calls it a form, and some call a zip JSON."""
-    if len(upload.files) != 1 or upload.files[0].name:
-        return {}
-    if upload.files[0].path.stat().st_size > limits.max_fields_bytes:
-        return {}
-    body = upload.files[0].path.read_bytes()
+    if len(sent) != 1 or sent[0].name or sent[0].path.stat().st_size > limits.max_fields_bytes:
+        return None
+    body = sent[0].path.read_bytes()
     is_tar = body[257:262] == b"ustar"  # which starts with a file's name, whatever that is
-    if is_tar or not body.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith((b"{", b"[")):
-        return {}
-    upload.files.clear()
-    return parse_json_object(body, limits)
+    return body if JSON_START.match(body) and not is_tar else None
 
 
 async def _checked(service: Retraining, dataset: DatasetInfo, wait: float) -> DatasetInfo:

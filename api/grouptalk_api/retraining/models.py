@@ -89,16 +89,16 @@ async def import_version(
     """Import a downloaded bundle as the name's next version, once it is verified and loads."""
     check_model_name(name)
     async with service.scratch() as scratch:
-        upload = await receive(request, scratch)
-        promote = validate({"promote": promote} | upload.fields, ImportOptions).promote
-        if len(upload.files) != 1:
+        files, fields = await receive(request, scratch)
+        promote = validate({"promote": promote} | fields, ImportOptions).promote
+        if len(files) != 1:
             raise InvalidInput(
                 "Send one bundle's archive, as the body or in the form field `file`.", code="invalid_body"
             )
         folder = await in_own_thread(
             partial(
                 unpack_bundle,
-                upload.files[0].path,
+                files[0].path,
                 scratch / "bundle",
                 service.store.settings,
                 request.app.state.limits,

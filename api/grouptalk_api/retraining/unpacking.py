@@ -10,12 +10,12 @@ from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
-from grouptalk_api.retraining.receiving import ReceivedFile
+from grouptalk_api.forms import SavedFile
 
 _LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}
 
 
-def unpack_files(files: Sequence[ReceivedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
+def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
     """With `loose`, a picture or a caption file may come as it is, and is stored under its file name."""
     problems = ProblemLog()
     for file in files:
@@ -29,7 +29,7 @@ def unpack_files(files: Sequence[ReceivedFile], target: Path, limits: Limits, *,
     return problems
 
 
-def _store_loose(file: ReceivedFile, target: Path) -> None:
+def _store_loose(file: SavedFile, target: Path) -> None:
     name = file.name.replace("\\", "/")
     refusal = InvalidOptions(
         f"{quoted(name)} cannot be a file's path in a dataset. Give one such as images/a.jpg.", param="file"
