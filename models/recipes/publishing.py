@@ -10,10 +10,10 @@ from torch import Tensor
 from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.manifest import TrainingEntry
 from grouptalk.training import EncoderName
+from grouptalk_models.families.lstm.evaluation import finish
 from grouptalk_models.families.lstm.export.bundle import Trained, write_bundle
 from grouptalk_models.families.lstm.preparation import MAX_ANCHORS
 from grouptalk_models.families.lstm.trainer import Trainer
-from grouptalk_models.training.finishing import finish_bundle
 from recipes.foundation import SEARCH, Foundation, features_of
 from recipes.non_photos import draw_examples, fit_probe
 from recipes.stand_ins import TextToImage, with_stand_ins
@@ -59,6 +59,6 @@ def publish(
     )
     shutil.rmtree(output, ignore_errors=True)
     bundle = write_bundle(trained, output, training=origin, check_on=photos[:8])
-    bundle, _ = finish_bundle(bundle, features_of(coco.dev_files, encoder, work).numpy(), coco.dev_references)
+    bundle, _ = finish(bundle, features_of(coco.dev_files, encoder, work).numpy(), coco.dev_references)
     scores = bundle.manifest.scores
     print(f"{output}: on the dev photos, CIDEr {scores['cider']:.1f} and mBLEU-4 {scores['mbleu_4']:.2f}")

@@ -87,11 +87,14 @@ def test_the_worker_yields_the_cpu_and_neither_it_nor_the_gateway_loads_torch(su
     assert not has_loaded_torch(gateway) and not has_loaded_torch(worker)
 
 
-def test_a_worker_that_dies_is_replaced(survivor):
-    gateway = psutil.Process(survivor[0].process.pid)
-    [worker] = gateway.children()
+def test_a_worker_that_dies_is_replaced_by_one_that_trains(survivor):
+    server = survivor[0]
+    [worker] = psutil.Process(server.process.pid).children()
     worker.kill()
-    wait_for(lambda: set(gateway.children()) - {worker}, "a new worker")
+    wait_for(lambda: is_gone(worker), "the worker's end")
+    job = submit(server.client, upload(server.client, sidecar_files())["id"], "later")
+    finished = ended_once(server.client, job, "succeeded")
+    assert caption_with(server.client, "later").json()["model"] == finished["model"]
 
 
 def test_without_torch_a_job_waits_and_says_what_to_install(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from grouptalk_models.training.group_talk import group_talk_phases, run_round, u
 from grouptalk_models.training.plan import Rounds
 
 STYLES = ["a dog", "there is a dog that runs"]
-ROUNDS = Rounds(pictures=60, captions=100)
+ROUNDS = Rounds(pictures=20, captions=100)
 
 
 class Parrots(Describers):

@@ -29,7 +29,6 @@ from grouptalk_models.training.plan import Objectives
 
 CaptionSets = Sequence[Sequence[str]]
 
-DEFAULT_DESCRIBERS = 3
 MAX_ANCHORS = 2048
 _CAPTIONS_FOR_FULL_SIZE = 100_000
 _CAPTIONS_FOR_CONTESTS = 10_000

@@ -3,14 +3,13 @@
 import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from grouptalk.bundles.bundle import MANIFEST, Bundle
+from grouptalk.bundles.bundle import Bundle
 from grouptalk.encoders import ENCODERS
 from grouptalk.errors import InvalidBundle
 from grouptalk.families.lstm.manifest import (
@@ -26,14 +25,14 @@ from grouptalk.families.lstm.manifest import (
     SearchDefaults,
 )
 from grouptalk.families.lstm.vocabulary import Vocabulary
-from grouptalk.families.manifest import WEIGHTS, DescriberEntry, Manifest, TrainingEntry
-from grouptalk.hashing import sha256_of
+from grouptalk.families.manifest import WEIGHTS, DescriberEntry, TrainingEntry
 from grouptalk.training import EncoderName
 from grouptalk_models.families.lstm.export.check import check_export
 from grouptalk_models.families.lstm.export.graphs import describer_graph, ranker_graph, reader_graph
 from grouptalk_models.families.lstm.export.products import LstmGraph
 from grouptalk_models.families.lstm.export.weights import load_weights, quantise, save_tensors, save_weights
 from grouptalk_models.families.lstm.network import Architecture, CaptionModel
+from grouptalk_models.training.manifests import write_manifest
 
 
 @dataclass
@@ -68,8 +67,6 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
     for index, entry in enumerate(describers):
         describer_graph(LstmGraph(folder / entry.file), model, vocabulary, [index])
     describer_graph(LstmGraph(folder / ALL_DESCRIBERS), model, vocabulary, range(len(describers)))
-    for file in folder.iterdir():
-        file.chmod(0o644)  # safetensors writes private files, and a gateway may run as another user
 
     encoder = ENCODERS[trained.encoder]
     manifest = LstmManifest(
@@ -85,21 +82,11 @@ def write_bundle(trained: Trained, folder: Path, *, training: TrainingEntry, che
         search=trained.search,
         calibration=LstmCalibration(),
         training=training,
-        files={file.name: sha256_of(file) for file in sorted(folder.iterdir())},
+        files={},
     )
-    bundle = _write_manifest(folder, manifest)
+    bundle = write_manifest(folder, manifest)
     check_export(model, bundle, check_on.cpu())
     return bundle
-
-
-def amend_manifest(bundle: Bundle, **fields: Any) -> Bundle:
-    """Add what could only be measured on the exported graphs, before the bundle is published."""
-    return _write_manifest(bundle.path, bundle.manifest.model_copy(update=fields))
-
-
-def _write_manifest(folder: Path, manifest: Manifest) -> Bundle:
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    return Bundle.open(folder)
 
 
 def read_bundle(bundle: Bundle) -> Trained:
