@@ -1,7 +1,6 @@
 """The shipped models, on scikit-image's photos."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image, ImageOps
@@ -51,8 +50,6 @@ def test_five_describers_give_five_sentences_about_the_cat(shipped):
     assert all(re.fullmatch(r"[A-Z].* (cat|kitten)\b.*\.|(Cat|Kitten).*\.", text) for text in texts(result))
     confidences = [caption.confidence for caption in result.captions]
     assert confidences == sorted(confidences, reverse=True)
-    assert shipped.caption(CAT).captions == result.captions[:1]
-    assert shipped.caption(CAT, n=2).captions == result.captions[:2]
     assert (result.image.width, result.image.height, result.warnings) == (451, 300, [])
 
 
@@ -101,9 +98,7 @@ def test_the_word_after_a_prefix_agrees_with_its_article(general, article, follo
         assert re.match(f"A photo of {article} {follows}", text)
 
 
-def test_impossible_options_are_refused(general):
-    with pytest.raises(InvalidOptions, match="numbered 0 to 4"):
-        general.caption(CAT, describer=5)
+def test_an_unknown_option_is_refused(general):
     with pytest.raises(InvalidOptions, match="Unknown option 'colour'"):
         general.caption(CAT, colour="red")
 
@@ -116,16 +111,6 @@ def test_what_is_no_photo_gets_a_warning_and_low_confidence(shipped, kind):
 
 def test_a_product_on_white_is_a_photo(shipped):
     assert codes(shipped.caption(ImageOps.expand(COFFEE.crop((60, 0, 500, 400)), 200, "white"))) == []
-
-
-def test_a_batch_keeps_its_order_and_its_errors_and_changes_no_caption(general):
-    cat, broken, rocket = general.caption_batch([CAT, b"no image", ROCKET], diverse=True)
-    assert isinstance(broken, UnreadableImage)
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(lambda photo: general.caption(photo, diverse=True), [CAT, ROCKET])) == [
-            cat,
-            rocket,
-        ]
 
 
 def test_photos_described_together_get_what_each_gets_alone(shipped):

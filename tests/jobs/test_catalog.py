@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
+from grouptalk.bundles.catalog import Catalog
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
@@ -36,14 +37,25 @@ def test_an_unknown_model_is_not_found_and_creates_nothing(ref, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_name_follows_promotions_and_a_number_does_not(tmp_path):
+@pytest.mark.parametrize("kind", [Catalog, ModelCatalog])
+def test_a_name_follows_promotions_and_a_number_does_not(kind, tmp_path):
     settings = Settings(home=tmp_path)
-    store, catalog = Store(settings), ModelCatalog(settings)
+    store, catalog = Store(settings), kind(settings)
     store.models.publish("birds", shipped_path("fast"))
     assert catalog.resolve("birds").version == 1
     store.models.publish("birds", shipped_path("general"), promote=True)
     assert Bundle.open(catalog.resolve("birds").path).digest == Bundle.open(shipped_path("general")).digest
     assert catalog.resolve("birds:1").version == 1
+    store.models.delete("birds")
+    with pytest.raises(NotFound):
+        catalog.resolve("birds")
+
+
+def test_a_listing_that_a_crash_left_unwritten_is_mended_from_the_database(tmp_path):
+    settings = Settings(home=tmp_path)
+    Store(settings).models.publish("birds", shipped_path("fast"))
+    (tmp_path / "models/birds/listing.json").unlink()
+    assert ModelCatalog(settings).resolve("birds") == Catalog(settings).resolve("birds")
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -37,9 +38,7 @@ class LocalEngine:
         resolved = Catalog(settings).resolve(model)
         pipeline = Pipeline(resolved, settings)
         pipeline.check(options)
-        self._caption = lambda photos, distinct: pipeline.caption(
-            photos, options, Call(resolved.warnings), distinct=distinct
-        )
+        self._caption = partial(pipeline.caption, options=options, call=Call(resolved.warnings))
         self.model, self.batches_at_once = pipeline.info, pipeline.threads
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
@@ -47,7 +46,7 @@ class LocalEngine:
         if distinct and len(photos) > limits.max_batch_images:  # each is compared with every other
             what = f"--distinct got a set of {len(photos):,} photos"
             return [limits.exceeded("max_batch_images", what, "Split it into folders")] * len(photos)
-        return self._caption(photos, distinct)
+        return self._caption(photos, distinct=distinct)
 
 
 class RemoteEngine:

@@ -1,4 +1,4 @@
-"""A bundle's ONNX graphs. docs/architecture.md lists their inputs and outputs."""
+"""An LSTM bundle's ONNX graphs: the reader, the ranker, and one step of all describers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
