@@ -3,17 +3,18 @@
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from PIL import Image
 
 from grouptalk.bundles.catalog import Catalog
+from grouptalk.engine.pipeline import Call, Pipeline
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions, LimitExceeded, UnreadableImage
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
 from grouptalk.results import CaptionResult, ModelInfo, Outcome
+from grouptalk.settings import Settings
 from grouptalk_cli.client import Client
 
 
@@ -31,22 +32,22 @@ def open_engine(model: str | None, *, server: str | None, options: CaptionOption
 
 class LocalEngine:
     def __init__(self, model: str | None, options: CaptionOptions) -> None:
-        from grouptalk.engine.pipeline import Call, Pipeline
-        from grouptalk.settings import Settings
-
         settings = Settings()
         resolved = Catalog(settings).resolve(model)
-        pipeline = Pipeline(resolved, settings)
-        pipeline.check(options)
-        self._caption = partial(pipeline.caption, options=options, call=Call(resolved.warnings))
-        self.model, self.batches_at_once = pipeline.info, pipeline.threads
+        self._pipeline, self._options, self._notices = (
+            Pipeline(resolved, settings),
+            options,
+            resolved.warnings,
+        )
+        self._pipeline.check(options)
+        self.model, self.batches_at_once = self._pipeline.info, self._pipeline.threads
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
         limits = Limits()
         if distinct and len(photos) > limits.max_batch_images:  # each is compared with every other
             what = f"--distinct got a set of {len(photos):,} photos"
             return [limits.exceeded("max_batch_images", what, "Split it into folders")] * len(photos)
-        return self._caption(photos, distinct=distinct)
+        return self._pipeline.caption(photos, self._options, Call(self._notices), distinct=distinct)
 
 
 class RemoteEngine:

@@ -69,6 +69,9 @@ class _Picture:
     encoded: Any
 
 
+_Encoded = _Picture | GroupTalkError
+
+
 class Pipeline:
     """One loaded model, and the pictures under way in it. It works in the threads that call it."""
 
@@ -118,7 +121,7 @@ class Pipeline:
                 )
         return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
 
-    def encode(self, images: Iterable[Source], call: Call) -> list[_Picture | GroupTalkError]:
+    def encode(self, images: Iterable[Source], call: Call) -> list[_Encoded]:
         def encode(photos: list[Photo]) -> list[_Picture]:
             return list(map(_Picture, photos, self.model.encode(np.stack([p.pixels for p in photos]))))
 
@@ -127,12 +130,7 @@ class Pipeline:
             return _past_errors(photos, lambda good: self._encoding.run(good, encode, call.dropped))
 
     def describe(
-        self,
-        pictures: Sequence[_Picture | GroupTalkError],
-        options: CaptionOptions,
-        call: Call,
-        *,
-        distinct: bool,
+        self, pictures: Sequence[_Encoded], options: CaptionOptions, call: Call, *, distinct: bool
     ) -> list[Outcome]:
         def describe(good: list[_Picture]) -> list[Outcome]:
             if distinct and len(good) > 1:
@@ -158,9 +156,8 @@ class Pipeline:
                 source = image.read() if isinstance(image, Deferred) else image
                 return decode_image(source, size=self.model.input_size, limits=call.limits)
         except GroupTalkError as error:
-            error.__cause__ = error.__context__ = (
-                None  # with the traceback, they would keep the image in memory
-            )
+            # Its causes and its traceback would keep the image in memory.
+            error.__cause__ = error.__context__ = None
             return error.with_traceback(None)
 
     def _describe_each(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
@@ -233,7 +230,7 @@ class Lanes:
                 images, lambda image: pipeline.caption([image], options, call)[0], call
             )
 
-        def encode(image: Source) -> _Picture | GroupTalkError:
+        def encode(image: Source) -> _Encoded:
             with pipeline.model.at_work():
                 return pipeline.encode([image], call)[0]
 
