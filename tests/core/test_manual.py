@@ -1,17 +1,93 @@
-"""The manual's Python examples, run as written."""
+"""The manual's examples print what it shows, and its links lead somewhere."""
 
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
+
+from grouptalk import Captioner
+from tests.support.retraining import sidecar_files, zipped
+from tests.support.server import running_server
 
 ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("models/**/*.md")])
+MARKDOWN = MarkdownIt().enable("table")
+SERVER = "http://localhost:8000"
 
 
-@pytest.mark.parametrize("page", ["python.md", "architecture.md"])
-def test_the_examples_caption_the_coffee(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    output = subprocess.check_output([sys.executable, "-c", "".join(blocks)], cwd=ROOT, text=True)
-    assert "coffee" in output
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+def tokens_of(page):
+    return MARKDOWN.parse(page.read_text(encoding="utf-8"))
+
+
+def blocks_of(page):
+    return [token for token in tokens_of(page) if token.type == "fence"]
+
+
+def assert_reads_as(printed, shown):
+    """Word for word, but for a fraction's last digit, which a CPU may round the other way."""
+    printed, shown = (
+        [float(word) if re.fullmatch(r"\d\.\d+", word) else word for word in text.split()]
+        for text in (printed, shown)
+    )
+    assert printed == pytest.approx(shown, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(block.info == "python" for block in blocks_of(page))], ids=name_of
+)
+def test_python_examples_print_the_text_block_below_them(page, tmp_path):
+    blocks, script, shown = blocks_of(page), "", ""
+    for block, below in zip(blocks, [*blocks[1:], None], strict=True):
+        if block.info == "python":
+            assert below and below.info == "text", f"The example on line {block.map[0] + 1} shows no output."
+            script, shown = script + block.content, shown + below.content
+    for folder in ("docs", "models"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    (tmp_path / "birds.zip").write_bytes(zipped(sidecar_files()))
+
+    with ExitStack() as stack:
+        if SERVER in script:
+            script = script.replace(SERVER, stack.enter_context(running_server()).url)
+        printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+
+    assert_reads_as(printed, shown)
+
+
+def test_the_readme_shows_the_default_models_captions_of_its_photo():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (.+) \| (\d+) \| (\d\.\d+) \|$", readme, re.MULTILINE)
+    captions = Captioner.load().caption(ROOT / "docs/images/coffee.jpg", diverse=True).captions
+
+    # By describer, since near ties may change places on another CPU.
+    assert {caption.describer: (caption.text, caption.confidence) for caption in captions} == {
+        int(describer): (text, pytest.approx(float(confidence), abs=0.015))
+        for text, describer, confidence in rows
+    }
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    tokens = tokens_of(page)
+    headings = [tokens[at + 1].content for at, token in enumerate(tokens) if token.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_and_anchors_resolve(page):
+    html = MARKDOWN.render(page.read_text(encoding="utf-8"))
+    links = [link for link in re.findall(r'(?:href|src)="(.*?)"', html) if "://" not in link]
+    assert [link for link in links if not leads_somewhere(link, page)] == []
