@@ -14,7 +14,7 @@ from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.options import MAX_WORDS
 from grouptalk.text import split_words
-from grouptalk.training import EncoderName, TrainingOptions
+from grouptalk.training import TrainingOptions
 from grouptalk_models.families.lstm.corpus import Corpus
 from grouptalk_models.families.lstm.describers import length_habits
 from grouptalk_models.families.lstm.export.bundle import Trained
@@ -69,7 +69,7 @@ def plan_run(options: TrainingOptions, caption_count: int, describers: int, *, f
 
 
 def new_model(
-    encoder: EncoderName, captions: CaptionSets, features: Tensor, *, describers: int, language: str
+    encoder: str, captions: CaptionSets, features: Tensor, *, describers: int, language: str
 ) -> Trained:
     """An untrained model. `features` are those of some or all of the training images."""
     vocabulary = _extended(Vocabulary(), captions)

@@ -122,7 +122,8 @@ class LstmModel(Model[EncodedImage]):
         )
 
     def lead_gain(self, leads: Floats) -> Floats:
-        return np.float32(_LEAD_WEIGHT) * leads.clip(max=_ENOUGH_LEAD)
+        gains: Floats = _LEAD_WEIGHT * leads.clip(max=_ENOUGH_LEAD)
+        return gains
 
     def _word_numbers(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.vocabulary.encode(split_words(text)) for text in texts]

@@ -26,7 +26,6 @@ from grouptalk.families.lstm.manifest import (
 )
 from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.manifest import WEIGHTS, DescriberEntry, TrainingEntry
-from grouptalk.training import EncoderName
 from grouptalk_models.families.lstm.export.check import check_export
 from grouptalk_models.families.lstm.export.graphs import describer_graph, ranker_graph, reader_graph
 from grouptalk_models.families.lstm.export.products import LstmGraph
@@ -42,7 +41,7 @@ class Trained:
     model: CaptionModel
     vocabulary: Vocabulary
     anchors: Tensor  # (count, image_dim): images on which a successor imitates this model
-    encoder: EncoderName
+    encoder: str
     language: str
     search: SearchDefaults
     encoder_weights: dict[str, Tensor] | None = None  # only when training changed them
