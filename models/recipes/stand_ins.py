@@ -12,8 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from grouptalk_models.families.lstm.corpus import Corpus
-from grouptalk_models.families.lstm.network import Reader
-from recipes.student import embed
+from grouptalk_models.families.lstm.network import Reader, sum_of_words
 
 _NOISE_RANGE = (0.55, 1.15)  # of the measured noise: some photos are plainer than others
 _ROUND_SHARE = 0.6  # of the noise that is spread evenly, as a few thousand photos measure its shape poorly
@@ -35,7 +34,7 @@ def gists(word_vectors: Tensor, corpus: Corpus) -> tuple[Tensor, Tensor]:
     counts = torch.bincount(corpus.owners)
     sums = torch.zeros(len(counts), word_vectors.shape[1])
     for rows in torch.arange(len(corpus)).split(20_000):
-        sums.index_add_(0, corpus.owners[rows], embed(word_vectors, corpus.words[rows]))
+        sums.index_add_(0, corpus.owners[rows], normalize(sum_of_words(word_vectors, corpus.words[rows])))
     return sums, counts[:, None]
 
 
@@ -123,9 +122,8 @@ def with_stand_ins(
         owners, words = corpus.owners[rows].to(device), corpus.words[rows].to(device)
         with torch.autocast(device.type, enabled=False):
             # Without the caption itself, or the describer would learn to read its words off the image.
-            vectors = text_to_image.imagine(
-                (sums[owners] - embed(word_vectors, words)) / (counts[owners] - 1)
-            )
+            own = normalize(sum_of_words(word_vectors, words))
+            vectors = text_to_image.imagine((sums[owners] - own) / (counts[owners] - 1))
         is_real = owners < len(photos)
         vectors[is_real] = photos[owners[is_real]]
         return vectors

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, normalize
 
-from grouptalk.families.lstm.vocabulary import END, Vocabulary
+from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.scoring.ngrams import tokens
 from grouptalk.text import split_words
 from grouptalk_models.families.lstm.corpus import pad
@@ -33,11 +32,6 @@ def train_student(
     return solve_word_vectors(
         words, targets - targets[: len(lessons)].mean(dim=0), torch.full([len(vocabulary)], _PRIOR)
     )
-
-
-def embed(word_vectors: Tensor, words: Tensor) -> Tensor:
-    summed = embedding_bag(words.long(), word_vectors, mode="sum", padding_idx=END)
-    return normalize(summed + word_vectors[END], dim=1)
 
 
 def _choose_lessons(captions: Sequence[str]) -> list[str]:

@@ -8,10 +8,11 @@ from grouptalk.families.lstm.vocabulary import Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.scoring.ngrams import ngrams
 from grouptalk.text import split_words
-from grouptalk_models.families.lstm.avoiding import search_avoiding
+from grouptalk_models.families.lstm import generation
 from grouptalk_models.families.lstm.contest import Judge, expected_loss
 from grouptalk_models.families.lstm.corpus import Corpus, pad, presence
-from grouptalk_models.families.lstm.generation import generate
+from grouptalk_models.families.lstm.describers import describer_phases
+from grouptalk_models.families.lstm.generation import generate, search
 from grouptalk_models.families.lstm.network import Architecture, CaptionModel
 from grouptalk_models.families.lstm.plan import Plan
 from grouptalk_models.families.lstm.ranker_fit import solve_word_vectors
@@ -104,14 +105,13 @@ def test_word_vectors_equal_the_closed_form():
     torch.testing.assert_close(solve_word_vectors(words, targets, priors), wanted, atol=1e-4, rtol=0)
 
 
-def test_the_search_avoids_the_phrases_that_are_taken_and_nothing_else(trainer):
+def test_the_search_avoids_the_phrases_that_are_taken_and_nothing_else(trainer, monkeypatch):
+    monkeypatch.setattr(generation, "_AVOIDANCE", 50)
     model, images, rules = trainer.model, torch.eye(8), replace(trainer.rules, min_words=5, max_words=6)
     usual = generate(model, model.describers[0], images, rules)
 
     def avoiding(taken):
-        return [
-            found[0].words for found in search_avoiding(model, model.describers[0], images, rules, taken, 50)
-        ]
+        return [found[0].words for found in search(model, model.describers[0], images, rules, taken)]
 
     assert avoiding([[words[:2] for words in usual]]) == usual
     for before, after in zip(usual, avoiding([usual]), strict=True):
@@ -129,6 +129,16 @@ def test_the_contest_favours_the_true_caption_that_no_rival_gave(trainer):
     (pull,) = -log_probs.grad
     assert pull[1] > pull[0] > pull[2]
     assert pull[3] == 0  # there was no fourth sentence
+
+
+def test_a_contest_round_trains_every_describer_and_nothing_that_they_share(trainer):
+    model = trainer.model.resized(len(VOCABULARY), 2)
+    plan = Plan(1, 1, batch_size=8, generated_images=6, contest_rounds=1)
+    trainer = Trainer(model, VOCABULARY, trainer.corpus, replace(trainer.rules, max_words=6), plan)
+    before = {name: weights.clone() for name, weights in model.state_dict().items()}
+    describer_phases(trainer, 2)[-1].work()
+    changed = {name for name, weights in model.state_dict().items() if not weights.equal(before[name])}
+    assert changed == {name for name in before if name.startswith("describers.")}
 
 
 def test_an_overlong_caption_is_learned_up_to_its_last_full_stop():

@@ -63,9 +63,9 @@ def round_phase(describers: Describers, count: int, rounds: Rounds) -> Phase:
 def group_talk_phases(
     describers: Describers, rounds: Rounds, *, existing: int, wanted: int, seed: Callable[[int], None]
 ) -> list[Phase]:
-    """Section 3.2: `seed` one new describer at a time, with rounds after each and some to close."""
+    """Section 3.2: `seed` one new describer at a time, with a round after each and some to close."""
     phases = []
     for describer in range(existing, wanted):
         phases.append(Phase("grouptalk", 2 * rounds.captions, partial(seed, describer)))
-        phases += [round_phase(describers, describer + 1, rounds)] * rounds.per_describer
+        phases.append(round_phase(describers, describer + 1, rounds))
     return phases + [round_phase(describers, wanted, rounds)] * (rounds.closing if wanted > 1 else 0)

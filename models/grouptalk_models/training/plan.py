@@ -21,5 +21,4 @@ class Rounds:
     captions: int  # of people's, that each describer learns
     sharpness: float = 2.0  # the power of the classifier's probabilities that groups are sampled by
     classifier_epochs: int = 3
-    per_describer: int = 1  # rounds after each describer is added
-    closing: int = 2  # rounds after the last
+    closing: int = 2  # rounds after the last describer's own

@@ -10,10 +10,9 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from grouptalk.families.lstm.vocabulary import END
-from grouptalk_models.families.lstm.avoiding import Said, search_avoiding
 from grouptalk_models.families.lstm.contest import ENTRIES, Contest, Judge
 from grouptalk_models.families.lstm.corpus import Corpus, Habits, pad
-from grouptalk_models.families.lstm.generation import generate
+from grouptalk_models.families.lstm.generation import Said, generate, search
 from grouptalk_models.families.lstm.trainer import Trainer
 from grouptalk_models.training.describers import Caption, Describers
 from grouptalk_models.training.group_talk import group_talk_phases, run_round, unlikely_captions
@@ -22,7 +21,6 @@ from grouptalk_models.training.phases import Phase
 _CONTEST_BATCH_SHARE = 0.375  # of the plan's batch: a step's images, and as many of people's captions
 _ODDNESS_COST, _ODD_WORD_NATS = 0.2, 2.5
 _OPENING_WORDS = 2  # a habit may be to start in an unusual way
-_AVOIDANCE = 0.5  # in nats, for each word of a rival's phrase
 
 
 def length_habits(corpus: Corpus, count: int) -> Habits:
@@ -132,7 +130,7 @@ class _Contestants(LstmDescribers):
         for k, network in enumerate(trainer.model.describers):
             repulsion = plan.repulsion if k else plan.first_repulsion
             rivals = [said for other, said in self.said.items() if other != k and repulsion]
-            found = search_avoiding(trainer.model, network, images, trainer.rules, rivals, _AVOIDANCE)
+            found = search(trainer.model, network, images, trainer.rules, rivals)
             sentences = [
                 list(dict.fromkeys([own, *(sentence.words for sentence in others)]))[:ENTRIES]
                 for own, others in zip(self.said[k], found, strict=True)

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import asdict
 from functools import partial
+from typing import cast
 
 import torch
 from safetensors.torch import load_file
@@ -11,7 +12,7 @@ from safetensors.torch import load_file
 from grouptalk.encoders import encoder_weights
 from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.text.languages import guess_language
-from grouptalk.training import Progress
+from grouptalk.training import EncoderName, Progress
 from grouptalk_models.families.lstm.base import base_phases
 from grouptalk_models.families.lstm.describers import describer_phases
 from grouptalk_models.families.lstm.evaluation import describe, finish
@@ -27,7 +28,7 @@ _READER_SAMPLE = 8192  # images that a new reader is fitted on
 def run_job(job: Job) -> Outcome:
     options, base = job.options, job.base
     start = read_bundle(base) if base else None
-    encoder = options.encoder_for(start.encoder if start else None)
+    encoder = cast(EncoderName, options.encoder_for(start.encoder if start else None))
     files, captions = job.files(job.training), [example.captions for example in job.training]
 
     extractor_for = partial(FeatureExtractor, encoder, job.settings, cache=job.work_dir / "features")

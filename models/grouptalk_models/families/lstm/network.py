@@ -163,6 +163,11 @@ class Reader(nn.Module):
         self.projection.bias.copy_(-self.projection.weight @ mean)
 
 
+def sum_of_words(word_vectors: Tensor, words: Tensor) -> Tensor:
+    """Sentences (batch, time), padded with END, to (batch, dim). END's vector is the constant term."""
+    return embedding_bag(words.long(), word_vectors, mode="sum", padding_idx=END) + word_vectors[END]
+
+
 class Ranker(nn.Module):
     """The cosine between the image and the sum of the words' vectors, less a penalty for bad word order."""
 
@@ -171,20 +176,16 @@ class Ranker(nn.Module):
 
     def __init__(self, word_count: int, image_dim: int) -> None:
         super().__init__()
-        # END's row is the constant term: each sentence holds it once.
         self.register_buffer("word_vectors", torch.zeros(word_count, image_dim))
         self.register_buffer("hint_scales", torch.zeros(word_count))  # 0 never hints at the word
         self.fluency = Fluency(word_count)
 
-    def embed(self, words: Tensor) -> Tensor:
-        """Sentences (batch, time), padded with END, to unit vectors (batch, image_dim)."""
-        summed = embedding_bag(words.long(), self.word_vectors, mode="sum", padding_idx=END)
-        return normalize(summed + self.word_vectors[END], dim=-1)
-
     def forward(self, images: Tensor, words: Tensor) -> Tensor:
         """Returns (images, sentences). Each sentence must be followed by at least one END."""
         order: Tensor = torch.sigmoid(self.fluency(words))
-        return images @ self.embed(words).T + FLUENCY_WEIGHT * (order - 1)
+        return images @ normalize(sum_of_words(self.word_vectors, words), dim=1).T + FLUENCY_WEIGHT * (
+            order - 1
+        )
 
     def hints(self, images: Tensor, among: Tensor | slice = slice(None)) -> Tensor:
         """How much each image looks like each word: (batch, words)."""

@@ -18,12 +18,11 @@ from grouptalk.training import TrainingOptions
 from grouptalk_models.families.lstm.corpus import Corpus
 from grouptalk_models.families.lstm.describers import length_habits
 from grouptalk_models.families.lstm.export.bundle import Trained
-from grouptalk_models.families.lstm.imitation import Imitation
+from grouptalk_models.families.lstm.imitation import Imitation, Renaming
 from grouptalk_models.families.lstm.network import Architecture, CaptionModel
 from grouptalk_models.families.lstm.new_words import guess_embeddings
 from grouptalk_models.families.lstm.plan import Plan
 from grouptalk_models.families.lstm.ranker_fit import learn_words, scale_hints
-from grouptalk_models.families.lstm.renaming import Renaming
 from grouptalk_models.families.lstm.trainer import Trainer
 from grouptalk_models.training.plan import Objectives
 

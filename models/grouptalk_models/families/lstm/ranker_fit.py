@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from grouptalk.families.lstm.vocabulary import END
 from grouptalk_models.families.lstm.corpus import Corpus, presence
-from grouptalk_models.families.lstm.network import Ranker
+from grouptalk_models.families.lstm.network import Ranker, sum_of_words
 from grouptalk_models.families.lstm.trainer import Trainer
 from grouptalk_models.training.phases import Phase
 
@@ -51,9 +51,8 @@ def learn_words(ranker: Ranker, corpus: Corpus, known_words: int) -> None:
     """Fit the vectors of new words to their images, and move those of the first `known_words` a little."""
     rows = torch.randperm(len(corpus))[:_MAX_CAPTIONS]
     words, vectors = corpus.words[rows].long(), ranker.word_vectors.cpu()
-    sums = torch.nn.functional.embedding_bag(words, vectors, mode="sum", padding_idx=END) + vectors[END]
     priors = torch.where(torch.arange(len(vectors)) < known_words, _KNOWN_WORD_PRIOR, _NEW_WORD_PRIOR)
-    missing = _IMAGE_LENGTH * corpus.images(rows).cpu() - sums
+    missing = _IMAGE_LENGTH * corpus.images(rows).cpu() - sum_of_words(vectors, words)
     ranker.word_vectors += solve_word_vectors(words, missing, priors).to(ranker.word_vectors.device)
 
 
