@@ -1,7 +1,7 @@
 """Encodes many image files, a chunk at a time, and keeps the chunks so that nothing is encoded twice."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,16 +31,9 @@ class FeatureExtractor:
             for start in range(0, len(files), _CHUNK_IMAGES):
                 yield self._chunk(files[start : start + _CHUNK_IMAGES], pool)
 
-    def features(
-        self, files: Sequence[Path], on_progress: Callable[[float], None] | None = None
-    ) -> NDArray[np.float32]:
-        """(files, dim). `on_progress` is told the share done."""
-        chunks = []
-        for chunk in self.chunks(files):
-            chunks.append(chunk)
-            if on_progress:
-                on_progress(min(1.0, len(chunks) * _CHUNK_IMAGES / len(files)))
-        return np.concatenate(chunks)
+    def features(self, files: Sequence[Path]) -> NDArray[np.float32]:
+        """(files, dim)."""
+        return np.concatenate(list(self.chunks(files)))
 
     def _chunk(self, files: Sequence[Path], pool: ThreadPoolExecutor) -> NDArray[np.float32]:
         if self._cache is None:
