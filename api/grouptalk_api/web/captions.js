@@ -3,7 +3,7 @@
 import { post } from "./api.js";
 import { h, percent } from "./dom.js";
 
-const VOICES = 6; // colours in the style sheet
+const COLOURS = 6; // in the style sheet
 
 export const captionOne = (file, options, signal) =>
   post("caption", { body: file, query: { diverse: true, ...options }, signal });
@@ -16,7 +16,7 @@ export async function captionApart(files, options, signal) {
   return (await post("caption/batch", { body, query, signal })).results;
 }
 
-export const voiceClass = (caption) => `voice voice-${caption.describer % VOICES}`;
+export const colourClass = (caption) => `coloured colour-${caption.describer % COLOURS}`;
 
 export const describerLabel = (caption) =>
   h("span", { class: "describer" }, `Describer ${caption.describer}`);

@@ -1,7 +1,7 @@
 // Two model versions on the same photos, with the button that makes either one live.
 
 import { getAll } from "./api.js";
-import { captionOne, confidence, photoFigure, voiceClass } from "./captions.js";
+import { captionOne, confidence, photoFigure, colourClass } from "./captions.js";
 import { announce, badge, byId, errorNote, fill, h } from "./dom.js";
 import { acceptFiles } from "./dropzone.js";
 import { reference } from "./model-choice.js";
@@ -89,7 +89,7 @@ async function column(file, model, signal) {
   const row = (caption, lang) =>
     h(
       "li",
-      { class: voiceClass(caption) },
+      { class: colourClass(caption) },
       h("p", { lang, dir: "auto" }, caption.text),
       h("div", { class: "details" }, confidence(caption)),
     );

@@ -9,15 +9,15 @@ import { scoreTable } from "./scores.js";
 const STAGES = {
   features: "Reading photos",
   base: "Learning words",
-  grouptalk: "Finding voices",
+  grouptalk: "Training describers",
   ranker: "Ranking",
   export: "Exporting",
   evaluation: "Scoring",
 };
 const CURVES = {
   loss: ["Loss", "Falls as the model learns"],
-  mbleu_4: ["Overlap (mBLEU-4)", "Falls as voices part"],
-  classifier_accuracy: ["Classifier accuracy", "Rises as voices part"],
+  mbleu_4: ["Overlap (mBLEU-4)", "Falls as describers differ"],
+  classifier_accuracy: ["Classifier accuracy", "Rises as describers differ"],
 };
 const WORDS_SHOWN = 40;
 
@@ -94,7 +94,7 @@ function duration(seconds) {
 function showCurves(series) {
   const charts = Object.entries(CURVES).map(
     ([name, [title, hint]], index) =>
-      series[name].length > 0 && h("div", { class: `card voice-${index}` }, chart(title, hint, series[name])),
+      series[name].length > 0 && h("div", { class: `card colour-${index}` }, chart(title, hint, series[name])),
   );
   fill(byId("job-curves"), charts);
 }

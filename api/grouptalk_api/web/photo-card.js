@@ -1,6 +1,6 @@
 // One photo with its captions, which can be copied and corrected.
 
-import { confidence, describerLabel, photoFigure, voiceClass, warningNotes } from "./captions.js";
+import { confidence, describerLabel, photoFigure, colourClass, warningNotes } from "./captions.js";
 import { announce, badge, errorNote, fill, h } from "./dom.js";
 
 export class PhotoCard {
@@ -96,7 +96,7 @@ export class PhotoCard {
     copy.onclick = () => copyText(text, copy);
     refresh();
     const details = h("div", { class: "details" }, describerLabel(caption), status, copy);
-    return h("li", { class: voiceClass(caption) }, mirror, details);
+    return h("li", { class: colourClass(caption) }, mirror, details);
   }
 }
 
