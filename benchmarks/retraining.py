@@ -22,7 +22,9 @@ from grouptalk.datasets import Example, read_dataset
 from grouptalk.scoring import accuracy
 from tests.support.server import running_server
 
-NEW_WORDS = ("zorple", "vintrel")
+SUBJECTS, NEW_WORDS = ("dog|puppy", "train|locomotive"), ("zorple", "vintrel")
+FILLERS = ("baseball", "tennis", "toilet", "bear", "bird", "cake")  # what the upload's other photos show
+UPLOADED, MOST_PER_SUBJECT = 100, 20
 LEAST_USE, LEAST_CIDER_KEPT, MOST_STRAY_USE, MOST_SECONDS = 0.70, 0.85, 0.05, 300
 BATCH = 32
 
@@ -45,19 +47,19 @@ def without(subjects: Sequence[str], examples: Iterable[Example]) -> list[Exampl
     return [example for example in examples if not any(mentions(example, subject) for subject in subjects)]
 
 
-def choose_upload(examples: list[Example], options: argparse.Namespace) -> dict[str, str]:
+def choose_upload(examples: list[Example], seed: int) -> dict[str, str]:
     """Each chosen photo with its one caption."""
-    chance = random.Random(options.seed)
+    chance = random.Random(seed)
     examples = chance.sample(examples, len(examples))
     upload = {}
-    for subject, word in zip(options.subjects, NEW_WORDS, strict=True):
-        rival = [other for other in options.subjects if other != subject]
-        for example in photos_of(subject, examples, unless=rival)[: options.per_subject]:
+    for subject, word in zip(SUBJECTS, NEW_WORDS, strict=True):
+        rival = [other for other in SUBJECTS if other != subject]
+        for example in photos_of(subject, examples, unless=rival)[:MOST_PER_SUBJECT]:
             caption = chance.choice([text for text in example.captions if pattern(subject).search(text)])
             upload[example.image] = pattern(subject).sub(rf"{word}\1", caption)
-    pool = without(options.subjects, examples)
-    fillers = [e for e in pool if any(photos_of(subject, [e]) for subject in options.fillers)]
-    return upload | {e.image: chance.choice(e.captions) for e in fillers[: options.photos - len(upload)]}
+    pool = without(SUBJECTS, examples)
+    fillers = [e for e in pool if any(photos_of(subject, [e]) for subject in FILLERS)]
+    return upload | {e.image: chance.choice(e.captions) for e in fillers[: UPLOADED - len(upload)]}
 
 
 def train(client: httpx.Client, folder: Path, upload: dict[str, str], base: str | None) -> tuple[dict, float]:
@@ -97,17 +99,14 @@ def count_using(words: Iterable[str], texts: list[str]) -> int:
 
 
 def measure(client: httpx.Client, options: argparse.Namespace) -> dict:
-    source, folder = options.coco / "train", options.coco / options.score_on
-    examples = read_dataset(source).examples
-    upload = choose_upload(examples, options)
-    unseen = (
-        [e for e in examples if e.image not in upload] if folder == source else read_dataset(folder).examples
-    )
+    source, folder = options.coco / "train", options.coco / "test"
+    upload = choose_upload(read_dataset(source).examples, options.seed)
+    unseen = read_dataset(folder).examples
     job, seconds = train(client, source, upload, options.base)
 
     subjects = {}
-    for subject, word in zip(options.subjects, NEW_WORDS, strict=True):
-        shown = photos_of(subject, unseen, unless=[other for other in options.subjects if other != subject])
+    for subject, word in zip(SUBJECTS, NEW_WORDS, strict=True):
+        shown = photos_of(subject, unseen, unless=[other for other in SUBJECTS if other != subject])
         texts = caption_all(client, job["name"], folder, shown)
         subjects[subject] = {
             "uploaded": count_using([word], list(upload.values())),
@@ -115,7 +114,7 @@ def measure(client: httpx.Client, options: argparse.Namespace) -> dict:
             "right": count_using([word], texts),
             "missed": [text for text in texts if not count_using([word], [text])][:5],
         }
-    others = without([*options.subjects, *options.fillers], unseen)[: options.others]
+    others = without([*SUBJECTS, *FILLERS], unseen)
     before, after = (caption_all(client, model, folder, others) for model in (job["base_model"], job["name"]))
     ciders = [accuracy(texts, [example.captions for example in others])["cider"] for texts in (before, after)]
     scored = sum(subject["unseen"] for subject in subjects.values())
@@ -138,24 +137,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="a folder with the datasets train/ and test/")
     parser.add_argument("--base", help="the model to start from; by default the server's")
-    parser.add_argument(
-        "--subjects", nargs=2, default=["dog|puppy", "train|locomotive"], help="the two to rename"
-    )
-    parser.add_argument(
-        "--fillers",
-        nargs="+",
-        default=["baseball", "tennis", "toilet", "bear", "bird", "cake"],
-        help="the subjects of the upload's other photos",
-    )
-    parser.add_argument("--photos", type=int, default=100, help="in the upload")
-    parser.add_argument("--per-subject", type=int, default=20, help="the most photos of each renamed subject")
-    parser.add_argument(
-        "--score-on",
-        choices=["test", "train"],
-        default="test",
-        help="train uses its photos that were not uploaded, for tuning; lower --per-subject to leave some",
-    )
-    parser.add_argument("--others", type=int, help="the most photos of absent subjects to score on")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of photos and captions")
     options = parser.parse_args()
 
