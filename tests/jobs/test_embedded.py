@@ -10,6 +10,7 @@ import pytest
 from grouptalk.training import Stage
 from tests.support.retraining import (
     Gate,
+    before_pythonpath,
     caption_with,
     ended_once,
     events_of,
@@ -99,7 +100,7 @@ def test_a_worker_that_dies_is_replaced_by_one_that_trains(survivor):
 
 def test_without_torch_a_job_waits_and_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", before_pythonpath(tmp_path))
     with running_server(worker=True, default_model="fast") as server:
         job = submit(server.client, upload(server.client, sidecar_files())["id"], "birds")
         wait_for(lambda: "Jobs will wait" in server.log(), "the worker's complaint")

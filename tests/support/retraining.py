@@ -117,6 +117,11 @@ def is_gone(process: psutil.Process) -> bool:
     return True
 
 
+def before_pythonpath(folder: Path) -> str:
+    """What is on the path already stays, since it may be the code under test."""
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 class Gate:
     """Holds the training processes of workers that were started with `environment`."""
 
@@ -124,7 +129,7 @@ class Gate:
         self._folder = folder
         folder.mkdir()
         hook = Path(__file__).parents[1] / "jobs" / "gate"
-        self.environment = {"TRAINING_GATE": str(folder), "PYTHONPATH": str(hook)}
+        self.environment = {"TRAINING_GATE": str(folder), "PYTHONPATH": before_pythonpath(hook)}
 
     def close(self, *stages: str) -> None:
         for stage in stages:
