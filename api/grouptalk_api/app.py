@@ -1,6 +1,6 @@
 """The gateway, put together.
 
-Routes find what they share on `request.app.state`: `settings`, `limits`, `store`, `queue` and `metrics`.
+Routes find what they share on `request.app.state`: `settings`, `limits`, `store` and `queue`.
 """
 
 import logging
@@ -16,19 +16,20 @@ from fastapi_offline import FastAPIOffline
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.limits import Limits
 from grouptalk.settings import Settings
-from grouptalk_api import errors, health, page, retraining
+from grouptalk_api import errors, health, page
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.captioning import huggingface, openai, routes
 from grouptalk_api.captioning.loaded_models import LoadedModels
 from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.connections import LingeringClose
-from grouptalk_api.metrics import Metrics
 from grouptalk_api.observing import Observer
 from grouptalk_api.origins import HostGuard
+from grouptalk_api.retraining import datasets, jobs, models, service
 from grouptalk_api.root_path import RootPath
 from grouptalk_api.settings import GatewaySettings
-from grouptalk_api.store_summary import StoreSummary
 from grouptalk_store import Store
+from grouptalk_store.records import every_item
+from grouptalk_store.threads import SharedQuery
 
 _DESCRIPTION = """Several different true captions for a photo.
 
@@ -53,8 +54,9 @@ def create_app(*, loopback: bool = False) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     state = app.state
-    state.settings, state.limits, state.metrics, state.store = settings, limits, Metrics(), Store(settings)
-    state.store_summary = StoreSummary(state.store)
+    state.settings, state.limits, state.store = settings, limits, Store(settings)
+    state.job_counts = SharedQuery(state.store.jobs.counts)
+    state.model_names = SharedQuery(lambda: [model.name for model in every_item(state.store.models.page)])
     state.access = Access(
         gateway, settings.home, loopback=loopback, per_minute=limits.max_requests_per_minute
     )
@@ -62,8 +64,8 @@ def create_app(*, loopback: bool = False) -> FastAPI:
 
     for router in (routes.router, openai.router, huggingface.router):
         app.include_router(router, dependencies=[Depends(require_key)])
-    app.include_router(retraining.router)
-    app.include_router(health.router)
+    for router in (datasets.router, jobs.router, models.router, health.router):
+        app.include_router(router)
     page.install(app)
     errors.install(app)
     _add_middleware(app, gateway, loopback)
@@ -85,7 +87,7 @@ def _add_middleware(app: FastAPI, gateway: GatewaySettings, loopback: bool) -> N
     if gateway.root_path:
         paths = [route.path for route in iter_route_contexts(app.routes) if route.path]
         app.add_middleware(RootPath, root_path=gateway.root_path, route_paths=paths)
-    app.add_middleware(Observer, metrics=app.state.metrics)
+    app.add_middleware(Observer)
     app.add_middleware(LingeringClose, timeout=app.state.limits.client_timeout_seconds)
 
 
@@ -96,5 +98,5 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             await app.state.queue.models.get(None, wait=False)
     except NotFound as error:
         log.error("%s Check GROUPTALK_DEFAULT_MODEL.", error.message)
-    async with retraining.lifespan(app):
+    async with service.lifespan(app):
         yield

@@ -9,21 +9,20 @@ import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterable
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from grouptalk.errors import InvalidInput, LimitExceeded
 from grouptalk.limits import Limits
-from grouptalk.options import explain_invalid
+from grouptalk.options import Options, validate
 from grouptalk_api.errors import ClientTooSlow
-
-Model = TypeVar("Model", bound=BaseModel)
 
 MAX_JSON_VALUES = 100_000  # parsed, a value costs some thirty times its text
 MIN_BYTES_PER_SECOND = 1024
+_TOO_LARGE = "The request's body is too large", "Send less"
 
 # Loose, so that JSON in a wrong encoding gets an error that says so. No image or archive starts like this.
 JSON_START = re.compile(rb"\W{0,3}\s{0,1000}[\[{]")
@@ -37,11 +36,7 @@ async def stream_body(request: Request, limit: str) -> AsyncGenerator[bytes]:
     """
     limits: Limits = request.app.state.limits
 
-    def check_size(size: int) -> None:
-        if size > getattr(limits, limit):
-            raise limits.exceeded(limit, "The request's body is too large", "Send less")
-
-    check_size(int(request.headers.get("content-length", 0)))
+    limits.check(limit, int(request.headers.get("content-length", 0)), *_TOO_LARGE)
     if request.headers.get("content-encoding", "identity").lower() != "identity":
         raise InvalidInput(
             "A body with a Content-Encoding is not read. Send it as it is.", code="invalid_body"
@@ -62,7 +57,7 @@ async def stream_body(request: Request, limit: str) -> AsyncGenerator[bytes]:
         waited = time.monotonic() - waiting_since
         patience = min(timeout, patience - waited + len(chunk) / MIN_BYTES_PER_SECOND)
         received += len(chunk)
-        check_size(received)
+        limits.check(limit, received, *_TOO_LARGE)
         yield chunk
 
 
@@ -87,29 +82,20 @@ def parse_json_object(body: bytes, limits: Limits) -> dict[str, Any]:
 
 
 def _check_json_size(body: bytes, limits: Limits) -> None:
-    max_depth = limits.max_json_depth
-    if body.count(b"{") + body.count(b"[") <= max_depth and body.count(b",") < MAX_JSON_VALUES:
+    if body.count(b"{") + body.count(b"[") <= limits.max_json_depth and body.count(b",") < MAX_JSON_VALUES:
         return
     depth = values = 0
     for count, token in enumerate(_JSON_TOKEN.finditer(body)):
         mark = body[token.start()]
         depth += (mark in b"[{") - (mark in b"]}")
         values += mark in b"[{,"
-        if depth > max_depth:
-            raise limits.exceeded("max_json_depth", "The JSON is nested too deeply", "Flatten it")
+        limits.check("max_json_depth", depth, "The JSON is nested too deeply", "Flatten it")
         # A value has at most four tokens: a comma or an opening bracket, a key, a string, a closing bracket.
         if values > MAX_JSON_VALUES or count > 4 * MAX_JSON_VALUES:
             raise LimitExceeded(f"The JSON holds more than {MAX_JSON_VALUES:,} values. Send fewer.")
 
 
-def validate(values: dict[str, Any], model: type[Model]) -> Model:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise explain_invalid(error, model) from error
-
-
-async def read_json(request: Request, model: type[Model]) -> Model:
+async def read_json(request: Request, model: type[Options]) -> Options:
     """A small JSON body as `model`. Give the route `openapi_extra=json_request(model)`."""
     body = await joined(stream_body(request, "max_fields_bytes"))
     return validate(parse_json_object(body, request.app.state.limits), model)

@@ -4,15 +4,21 @@ from typing import Literal
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, generate_latest
 from pydantic import BaseModel
 
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk_api.access import require_key
 from grouptalk_api.errors import ErrorBody
-from grouptalk_api.metrics import Metrics
 
 router = APIRouter(tags=["Operation"])
+
+
+_QUEUE_PHOTOS = Gauge("grouptalk_queue_photos", "Photos waiting or in work.")
+_QUEUE_BYTES = Gauge("grouptalk_queue_bytes", "Bytes of uploads in memory.")
+_LOADED_MODELS = Gauge("grouptalk_loaded_models", "Model versions in memory.")
+_JOBS = Gauge("grouptalk_jobs", "Training jobs.", ["status"])
+_DATABASE_UP = Gauge("grouptalk_database_up", "1 if the database answers.")
 
 
 class Health(BaseModel):
@@ -44,13 +50,12 @@ async def readyz(request: Request) -> Health:
 )
 async def metrics(request: Request) -> Response:
     state = request.app.state
-    metrics: Metrics = state.metrics
-    jobs = await state.store_summary.job_counts()
-    metrics.database_up.set(jobs is not None)
-    metrics.jobs.clear()
+    jobs = await state.job_counts.answer()
+    _DATABASE_UP.set(jobs is not None)
+    _JOBS.clear()
     for status, count in (jobs or {}).items():
-        metrics.jobs.labels(status).set(count)
-    metrics.queue_photos.set(state.queue.photos)
-    metrics.queue_bytes.set(state.queue.size)
-    metrics.loaded_models.set(len(state.queue.models))
-    return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        _JOBS.labels(status).set(count)
+    _QUEUE_PHOTOS.set(state.queue.photos)
+    _QUEUE_BYTES.set(state.queue.size)
+    _LOADED_MODELS.set(len(state.queue.models))
+    return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

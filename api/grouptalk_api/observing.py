@@ -7,25 +7,31 @@ import time
 from http import HTTPMethod
 from urllib.parse import quote
 
+from prometheus_client import Counter, Histogram
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from grouptalk.engine.timings import Timings
 from grouptalk.errors import GroupTalkError
 from grouptalk_api.errors import CLIENT_LEFT, error_response
-from grouptalk_api.metrics import Metrics
 from grouptalk_store.logs import request_id
 
 _PLAIN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _PROBES = ("/healthz", "/readyz", "/metrics")
 
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_REQUESTS = Counter("grouptalk_requests", "Requests answered.", ["method", "route", "status"])
+_REQUEST_SECONDS = Histogram("grouptalk_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS)
+_STAGE_SECONDS = Histogram(
+    "grouptalk_stage_seconds", "Time that a request spends in each stage.", ["stage"], buckets=_SECONDS
+)
+
 log = logging.getLogger(__name__)
 
 
 class Observer:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         self.app = app
-        self.metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -68,10 +74,10 @@ class Observer:
         # Labels come from fixed sets, so that callers cannot make the metrics grow.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-        self.metrics.requests.labels(method, route, status).inc()
-        self.metrics.request_seconds.labels(route).observe(seconds)
+        _REQUESTS.labels(method, route, status).inc()
+        _REQUEST_SECONDS.labels(route).observe(seconds)
         for stage, spent in timings.seconds().items():
-            self.metrics.stage_seconds.labels(stage).observe(spent)
+            _STAGE_SECONDS.labels(stage).observe(spent)
 
         # Never the query or a header: either may hold a key.
         path, milliseconds = quote(scope["path"][:200]), round(seconds * 1000, 1)

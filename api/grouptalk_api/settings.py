@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PositiveInt, SecretStr, field_validator
+from pydantic import AfterValidator, BeforeValidator, PositiveInt, SecretStr
 from pydantic_settings import NoDecode
 
 from grouptalk_store.logs import LogSettings
@@ -31,12 +31,7 @@ class GatewaySettings(LogSettings):
     admin_key: SecretStr | None = None
     allowed_hosts: _Words = ()
     trusted_proxies: _Words = ()
-    root_path: str = ""
+    root_path: Annotated[str, AfterValidator(lambda path: f"/{path.strip('/')}".rstrip("/"))] = ""
     cors_origins: _Words = ()
     loaded_models: PositiveInt = 4
     """How many model versions stay in memory, beside the default one."""
-
-    @field_validator("root_path")
-    @classmethod
-    def _one_leading_slash(cls, path: str) -> str:
-        return f"/{path.strip('/')}".rstrip("/")

@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.quality import measures
 from grouptalk import Captioner
 from grouptalk.bundles import Bundle
-from grouptalk.bundles.catalog import Catalog
+from grouptalk.captioner import find_model
 from grouptalk.datasets import read_dataset
 from grouptalk.encoders.features import FeatureExtractor
 from grouptalk.scoring import accuracy
@@ -26,7 +26,7 @@ def main() -> None:
     options = parser.parse_args()
 
     captioner = Captioner.load(options.model)
-    bundle = Bundle.open(Catalog(Settings()).resolve(options.model).path)
+    bundle = Bundle.open(find_model(options.model, Settings()).path)
     model, encoder = bundle.load_model(Settings()), bundle.manifest.encoder.name
     cache = options.work and options.work / "features"
     extractor = FeatureExtractor(encoder, Settings(), weights=bundle.encoder_weights, cache=cache)

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
-
-from grouptalk.bundles.catalog import check_model_name
-from grouptalk_cli.client import Client, route
+from urllib.parse import quote
 
 Json = dict[str, Any]
 
 
 def open_backend(server: str | None) -> "DataFolder | RemoteServer":
-    return RemoteServer(Client(server)) if server else DataFolder()
+    return RemoteServer(server) if server else DataFolder()
 
 
 class DataFolder:
@@ -48,6 +46,7 @@ class DataFolder:
         pack_bundle(self._store.models.bundle(name, version), file)
 
     def import_bundle(self, name: str, archive: Path, *, promote: bool) -> Json:
+        from grouptalk.bundles.catalog import check_model_name
         from grouptalk.limits import Limits
         from grouptalk_store.transfer import unpack_bundle
 
@@ -64,38 +63,44 @@ def _items(page_after: Callable[[str | None], Any]) -> Iterator[Json]:
 
 
 class RemoteServer:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, server: str) -> None:
+        from grouptalk_cli.client import Client
+
+        self.client = Client(server)
 
     def jobs(self) -> Iterator[Json]:
-        return self._client.items("jobs")
+        return self.client.items("jobs")
 
     def job(self, job_id: str) -> Json:
-        return self._client.call("GET", route("jobs", job_id))
+        return self.client.call("GET", route("jobs", job_id))
 
     def cancel(self, job_id: str) -> Json:
-        return self._client.call("POST", route("jobs", job_id, "cancel"))
+        return self.client.call("POST", route("jobs", job_id, "cancel"))
 
     def models(self) -> Iterator[Json]:
-        return self._client.items("models")
+        return self.client.items("models")
 
     def model(self, name: str) -> Json:
-        return self._client.call("GET", route("models", name))
+        return self.client.call("GET", route("models", name))
 
     def promote(self, name: str, version: int) -> None:
-        self._client.call("POST", route("models", name, "promote"), json={"version": version})
+        self.client.call("POST", route("models", name, "promote"), json={"version": version})
 
     def delete(self, name: str, version: int | None) -> None:
         path = route("models", name) if version is None else route("models", name, "versions", version)
-        self._client.call("DELETE", path)
+        self.client.call("DELETE", path)
 
     def download(self, name: str, version: int, file: IO[bytes]) -> None:
-        with self._client.stream("GET", route("models", name, "versions", version, "download")) as response:
+        with self.client.stream("GET", route("models", name, "versions", version, "download")) as response:
             file.writelines(response.iter_bytes())
 
     def import_bundle(self, name: str, archive: Path, *, promote: bool) -> Json:
         with archive.open("rb") as file:
             path = route("models", name, "versions")
-            return self._client.call(
+            return self.client.call(
                 "POST", path, params={"promote": promote}, files={"file": ("bundle", file)}
             )
+
+
+def route(*segments: object) -> str:
+    return "/".join(quote(str(segment), safe="") for segment in segments)

@@ -1,7 +1,6 @@
 """`grouptalk caption`."""
 
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +10,7 @@ from grouptalk.errors import InvalidOptions
 from grouptalk_cli.common_options import Server
 
 SIDECAR_ENDINGS = (".txt", ".caption", ".xmp", ".ext.xmp")
+_BUSY = "Another `grouptalk caption` is writing these captions. Wait for it to end."
 
 
 def caption(
@@ -62,13 +62,13 @@ def caption(
     """
     from grouptalk.options import CaptionOptions
     from grouptalk.settings import Settings
-    from grouptalk_cli.captioning.engines import open_engine
     from grouptalk_cli.captioning.journal import Journal
     from grouptalk_cli.captioning.listing import Listing, Style
     from grouptalk_cli.captioning.photos import find_photos
-    from grouptalk_cli.captioning.run import Run
+    from grouptalk_cli.captioning.run import Output, Run
     from grouptalk_cli.captioning.sidecars import sidecar_output
     from grouptalk_cli.captioning.tables import Table
+    from grouptalk_cli.files import digest, locked
 
     options = CaptionOptions.parse(
         diverse=diverse,
@@ -85,7 +85,7 @@ def caption(
     )
     endings = sorted(set(map(_sidecar_ending, sidecar or [])))
     trigger = _trigger_word(trigger)
-    outputs = [sidecar_output(ending) for ending in endings]
+    outputs: list[Output] = [sidecar_output(ending) for ending in endings]
 
     with ExitStack() as stack:
         journal = None
@@ -94,19 +94,20 @@ def caption(
             table = output.resolve() if output else None
             command = [sidecars, table, options.model_dump(), model, server, trigger, distinct, overwrite]
             folder = Settings().home / "caption-runs"
-            journal = stack.enter_context(Journal(folder, command=command, target=table or sidecars))
+            stack.enter_context(locked(folder / f"{digest(table or sidecars)}.lock", _BUSY))
+            journal = stack.enter_context(Journal(folder, command))
         if output:
-            outputs.append(
-                stack.enter_context(Table(output, several=diverse or n not in (None, 1), overwrite=overwrite))
-            )
+            outputs.append(rows := Table(output, several=diverse or n not in (None, 1), overwrite=overwrite))
+            stack.callback(rows.save)
 
         found = find_photos(paths)
         style: Style = "captions" if len(paths) == 1 and found.sets == [paths] else "paths and captions"
         listing = Listing("json" if as_json else "nothing" if outputs else style)
         for path, error in found.failures.items():
             listing.failed(path, error)
-        engine = partial(open_engine, server=server, options=options)
-        Run(engine, model, outputs, journal, listing, trigger, distinct, overwrite).caption(found.sets)
+        Run(server, options, model, outputs, journal, listing, trigger, distinct, overwrite).caption(
+            found.sets
+        )
 
     listing.summarise(found.passed_over)
     raise Exit(1 if listing.counts["failed"] else 0)

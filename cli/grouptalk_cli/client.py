@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
@@ -28,10 +27,6 @@ _ERRORS: dict[int, type[GroupTalkError]] = {
     415: InvalidInput,
     422: InvalidInput,
 }
-
-
-def route(*segments: object) -> str:
-    return "/".join(quote(str(segment), safe="") for segment in segments)
 
 
 class Client:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from typer import Exit, Typer
 
@@ -35,29 +35,21 @@ def check(path: DatasetPath, caption_column: CaptionColumn = None, as_json: AsJs
 
     The exit status is 1 if an image or a caption would be skipped.
     """
+    from grouptalk_store.records import Findings, Reason  # the shape in which POST /datasets answers
+
     try:
         with opened_dataset(path, caption_column) as dataset:
-            findings = _findings(dataset)
+            findings = Findings.of(dataset)
     except GroupTalkError as error:
         if as_json:
-            reason = {"code": error.code, "message": error.message}
-            show_json(
-                {
-                    "layout": None,
-                    "images": 0,
-                    "captions": 0,
-                    "problems": [],
-                    "problem_count": 0,
-                    "error": reason,
-                }
-            )
+            show_json(Findings(error=Reason.of(error)).model_dump(exclude={"cannot_train"}))
         raise
     if as_json:
-        show_json(findings)
+        show_json(findings.model_dump(exclude={"cannot_train"}))
     else:
-        _report(findings, show)
-    loses_data = any(problem["code"] not in _HARMLESS for problem in findings["problems"])
-    raise Exit(1 if loses_data or not findings["images"] else 0)
+        _report(dataset, show)
+    loses_data = any(problem.code not in _HARMLESS for problem in dataset.problems)
+    raise Exit(1 if loses_data or not dataset.examples else 0)
 
 
 @contextmanager
@@ -66,7 +58,7 @@ def trainable_dataset(path: Path, caption_column: str | None, *, from_scratch: b
     from grouptalk.datasets import check_trainable
 
     with opened_dataset(path, caption_column) as dataset:
-        _report(_findings(dataset), tell, most=_PROBLEMS_IN_PASSING)
+        _report(dataset, tell, most=_PROBLEMS_IN_PASSING)
         check_trainable(len(dataset.examples), from_scratch=from_scratch)
         yield dataset
 
@@ -84,29 +76,17 @@ def opened_dataset(path: Path, caption_column: str | None) -> Iterator["Dataset"
         yield dataset
 
 
-def _findings(dataset: "Dataset") -> dict[str, Any]:
-    """In the shape that POST /datasets answers."""
-    return {
-        "layout": dataset.layout,
-        "images": len(dataset.examples),
-        "captions": dataset.caption_count,
-        "problems": [problem.model_dump() for problem in dataset.problems],
-        "problem_count": dataset.problem_count,
-        "error": None,
-    }
-
-
-def _report(findings: dict[str, Any], say: Callable[[str], None], *, most: int | None = None) -> None:
-    listed = findings["problems"][:most]
+def _report(dataset: "Dataset", say: Callable[[str], None], *, most: int | None = None) -> None:
+    listed = dataset.problems[:most]
     for problem in listed:
-        place = ":".join(str(part) for part in (problem["file"], problem["line"]) if part)
-        say(f"{place}: {problem['message']} ({problem['code']})")
-    if unlisted := findings["problem_count"] - len(listed):
+        place = ":".join(str(part) for part in (problem.file, problem.line) if part)
+        say(f"{place}: {problem.message} ({problem.code})")
+    if unlisted := dataset.problem_count - len(listed):
         say(f"... and {counted(unlisted, 'more problem')}.")
     counts = {
-        "image": findings["images"],
-        "caption": findings["captions"],
-        "problem": findings["problem_count"],
+        "image": len(dataset.examples),
+        "caption": dataset.caption_count,
+        "problem": dataset.problem_count,
     }
     summary = ", ".join(counted(number, noun) for noun, number in counts.items())
-    say(f"{summary}. Layout: {findings['layout']}.")
+    say(f"{summary}. Layout: {dataset.layout}.")

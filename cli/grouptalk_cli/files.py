@@ -5,9 +5,13 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
+
+from filelock import FileLock, Timeout
+
+from grouptalk.errors import Conflict
 
 
 @contextmanager
@@ -43,3 +47,14 @@ def read_if_present(path: Path) -> bytes:
 def digest(value: object) -> str:
     """A name for a file or folder that stands for `value`."""
     return hashlib.sha256(json.dumps(value, default=str, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def locked(path: Path, refusal: str) -> Iterator[None]:
+    """Keeps a second command from doing the same work at once."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path, timeout=0))
+        except Timeout:
+            raise Conflict(refusal) from None
+        yield

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Typer
 
+from grouptalk_cli.backends import open_backend
 from grouptalk_cli.common_options import AsJson, Server
 from grouptalk_cli.models import show_scores
 from grouptalk_cli.terminal import show, show_json, show_table, tell
@@ -18,8 +19,6 @@ JobId = Annotated[str, Argument(metavar="ID")]
 @app.command("list")
 def list_jobs(as_json: AsJson = False, server: Server = None) -> None:
     """List the jobs, newest first."""
-    from grouptalk_cli.backends import open_backend
-
     jobs = list(open_backend(server).jobs())
     if as_json:
         show_json(*jobs)
@@ -34,24 +33,18 @@ def list_jobs(as_json: AsJson = False, server: Server = None) -> None:
 @app.command("show")
 def show_job(job_id: JobId, as_json: AsJson = False, server: Server = None) -> None:
     """Show a job's state, and its scores once it is done."""
-    from grouptalk_cli.backends import open_backend
-
     _describe(open_backend(server).job(job_id), as_json)
 
 
 @app.command()
 def watch(job_id: JobId, as_json: AsJson = False, server: Server = None) -> None:
     """Follow a job to its end. The exit status is 0 only if it succeeds."""
-    from grouptalk_cli.backends import open_backend
-
     follow(open_backend(server).job, job_id, as_json)
 
 
 @app.command()
 def cancel(job_id: JobId, server: Server = None) -> None:
     """Stop a queued or running job."""
-    from grouptalk_cli.backends import open_backend
-
     open_backend(server).cancel(job_id)
     show(f"Job {job_id} is cancelled.")
 

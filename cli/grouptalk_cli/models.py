@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from grouptalk.errors import Conflict, InvalidOptions
+from grouptalk_cli.backends import open_backend
 from grouptalk_cli.common_options import AsJson, Promote, Server
 from grouptalk_cli.terminal import show, show_json, show_table
 
@@ -19,8 +20,6 @@ Reference = Annotated[str, Argument(metavar="NAME[:VERSION]")]
 @app.command("list")
 def list_models(as_json: AsJson = False, server: Server = None) -> None:
     """List every model's versions."""
-    from grouptalk_cli.backends import open_backend
-
     models = list(open_backend(server).models())
     if as_json:
         show_json(*models)
@@ -32,7 +31,6 @@ def list_models(as_json: AsJson = False, server: Server = None) -> None:
 def show_model(reference: Reference, as_json: AsJson = False, server: Server = None) -> None:
     """Show a version's scores and describers; the live version, unless one is named."""
     from grouptalk.bundles.catalog import missing_version
-    from grouptalk_cli.backends import open_backend
 
     name, number = _split(reference)
     model = open_backend(server).model(name)
@@ -53,8 +51,6 @@ def show_model(reference: Reference, as_json: AsJson = False, server: Server = N
 @app.command()
 def promote(reference: Annotated[str, Argument(metavar="NAME:VERSION")], server: Server = None) -> None:
     """Make a version live. An older one rolls the model back."""
-    from grouptalk_cli.backends import open_backend
-
     name, number = _split(reference)
     if number is None:
         raise InvalidOptions(f"Name the version to make live, as in {name}:2.")
@@ -72,7 +68,6 @@ def download(
     server: Server = None,
 ) -> None:
     """Save a version as a zip, which another server can import."""
-    from grouptalk_cli.backends import open_backend
     from grouptalk_cli.files import replacing
 
     name, number = _split(reference)
@@ -94,8 +89,6 @@ def import_model(
     server: Server = None,
 ) -> None:
     """Add a downloaded zip as a name's next version."""
-    from grouptalk_cli.backends import open_backend
-
     show_new_version(open_backend(server).import_bundle(name, archive, promote=promote))
 
 
@@ -108,8 +101,6 @@ def delete(
     server: Server = None,
 ) -> None:
     """Delete a version that is not live, or a whole model."""
-    from grouptalk_cli.backends import open_backend
-
     name, number = _split(reference)
     if all_versions != (number is None):
         raise InvalidOptions(f"Give either one version, as in {name}:2, or the name alone with --all.")

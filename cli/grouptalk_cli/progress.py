@@ -27,18 +27,16 @@ class ProgressBar:
             redirect_stdout=sys.stdout.isatty(),  # results in a pipe must stay there
         )
         self._task = self._bar.add_task("", total=1, detail="", visible=False)
-        self._on_terminal = self._bar.console.is_interactive
+        self._bar.disable = not self._bar.console.is_interactive
         self._started = self._last_line = time.monotonic()
         self._label = ""
 
     def __enter__(self) -> Self:
-        if self._on_terminal:
-            self._bar.start()
+        self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._on_terminal:
-            self._bar.stop()
+        self._bar.stop()
 
     def update(self, label: str, fraction: float, seconds_left: float | None, detail: str = "") -> None:
         left = f"{timedelta(seconds=round(seconds_left))} left" if seconds_left is not None else ""
@@ -49,7 +47,7 @@ class ProgressBar:
         now = time.monotonic()
         is_due = now - self._last_line >= SECONDS_BETWEEN_LINES or self._label not in ("", label)
         self._label = label
-        if is_due and not self._on_terminal:
+        if is_due and self._bar.disable:
             self._last_line = now
             tell(f"{label}: {fraction:.0%}  {detail}".rstrip())
 

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Option
@@ -19,21 +19,18 @@ def serve(
     """
     from grouptalk.settings import Settings
     from grouptalk_api.server import serve as run_server
+    from grouptalk_workers.embedded import embedded_worker
 
     # Uvicorn raises SIGTERM again once it has drained, and the default handler would skip the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     settings = Settings()
-    with ExitStack() as stack:
-        if not no_worker and settings.broker_url is None:
-            from grouptalk_workers import embedded_worker
-
-            stack.enter_context(embedded_worker(settings))
+    with nullcontext() if no_worker or settings.broker_url else embedded_worker(settings):
         run_server(host, port)
 
 
 def worker() -> None:
     """Run training jobs until stopped."""
     from grouptalk.settings import Settings
-    from grouptalk_workers import run_worker
+    from grouptalk_workers.worker import Worker
 
-    run_worker(Settings())
+    Worker(Settings()).run()

@@ -1,17 +1,16 @@
 """`grouptalk train`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from grouptalk.errors import InvalidOptions
+from grouptalk_cli.backends import RemoteServer
 from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath, Promote, Server
 from grouptalk_cli.jobs import follow, show_metrics
 from grouptalk_cli.models import show_new_version
 from grouptalk_cli.terminal import show, show_json, tell
-
-if TYPE_CHECKING:
-    from grouptalk_cli.training.request import TrainingRequest
+from grouptalk_cli.training.request import TrainingRequest
 
 
 def train(
@@ -51,30 +50,18 @@ def train(
     It is published as the next version of NAME. After an interruption, the same command goes on from
     its last checkpoint.
     """
-    from pydantic import ValidationError
-
     from grouptalk.bundles.catalog import check_model_name
-    from grouptalk.options import explain_invalid
+    from grouptalk.options import validate
     from grouptalk.training import TrainingOptions
-    from grouptalk_cli.training.request import TrainingRequest
 
     check_model_name(name)
     if from_scratch and base_model:
         raise InvalidOptions("--from-scratch and --base-model contradict each other. Give one.")
     if detach and not server:
         raise InvalidOptions("--detach needs --server, where the job can go on without this command.")
-    try:
-        options = TrainingOptions(
-            encoder=encoder,
-            describers=describers,
-            ranking=ranking,
-            epochs=epochs,
-            seed=seed,
-            finetune_encoder=finetune_encoder,
-            language=language,
-        )
-    except ValidationError as error:
-        raise explain_invalid(error, TrainingOptions) from error
+    shape = {"encoder": encoder, "describers": describers, "language": language}
+    method = {"ranking": ranking, "epochs": epochs, "seed": seed, "finetune_encoder": finetune_encoder}
+    options = validate(shape | method, TrainingOptions)
     request = TrainingRequest(path, caption_column, name, base_model, from_scratch, options, promote)
     if server:
         _train_on_server(request, server, as_json=as_json, detach=detach)
@@ -82,27 +69,25 @@ def train(
         _train_here(request, as_json=as_json)
 
 
-def _train_here(request: "TrainingRequest", *, as_json: bool) -> None:
+def _train_here(request: TrainingRequest, *, as_json: bool) -> None:
     from grouptalk_cli.training.local import train_here
 
-    version, metrics = train_here(request)
+    made = train_here(request)
     if as_json:
-        show_json({"model": version, "metrics": metrics})
+        show_json(made)
     else:
-        show_metrics(metrics)
-        show_new_version(version)
+        show_metrics(made["metrics"])
+        show_new_version(made["model"])
 
 
-def _train_on_server(request: "TrainingRequest", server: str, *, as_json: bool, detach: bool) -> None:
-    from grouptalk_cli.backends import RemoteServer
-    from grouptalk_cli.client import Client
+def _train_on_server(request: TrainingRequest, server: str, *, as_json: bool, detach: bool) -> None:
     from grouptalk_cli.training.remote import submit_job
 
-    client = Client(server)
-    job = submit_job(client, request)
+    remote = RemoteServer(server)
+    job = submit_job(remote.client, request)
     if not detach:
         tell(f"Submitted job {job['id']}.")
-        follow(RemoteServer(client).job, job["id"], as_json)
+        follow(remote.job, job["id"], as_json)
     elif as_json:
         show_json(job)
     else:

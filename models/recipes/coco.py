@@ -4,7 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from grouptalk.datasets.json_files import read_coco_captions
+from grouptalk.datasets.files import FileIndex
+from grouptalk.datasets.json_files import read_json
+from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.rows import CaptionFile
+from grouptalk.limits import Limits
 from recipes.wording import clean
 
 # Kept for reporting: no shipped model sees these.
@@ -35,9 +39,12 @@ def read_coco(folder: Path) -> Coco:
 
     photos = {path.name: path for path in outside_test("*.jpg")}
     captions: defaultdict[str, list[str]] = defaultdict(list)
+    problems = ProblemLog()
     for path in outside_test("captions*.json*"):
-        for row in read_coco_captions(path):
+        for row in read_json(CaptionFile(path.name, FileIndex(path.parent, []), problems, Limits(), None)):
             captions[Path(row.image).name] += row.captions
+    if problems.listed:
+        raise SystemExit(f"{problems.listed[0].file}: {problems.listed[0].message}")
     if not captions.keys() & photos.keys():
         raise SystemExit(f"{folder} holds no captions*.json with photos to go with it.")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from grouptalk.bundles.catalog import Catalog, ResolvedModel
+from grouptalk.bundles.catalog import ResolvedModel, resolve_shipped
 from grouptalk.engine.pipeline import Call, Pipeline
 from grouptalk.images import ImageSource
 from grouptalk.options import CaptionOptions
@@ -27,7 +27,7 @@ class Captioner:
         settings = settings or Settings()
         if isinstance(model, Path):
             return cls(ResolvedModel(model.name, 0, model), settings)
-        return cls(Catalog(settings).resolve(model), settings)
+        return cls(find_model(model, settings), settings)
 
     @property
     def encoder(self) -> Any:
@@ -54,3 +54,11 @@ class Captioner:
         parsed = CaptionOptions.parse(**options)
         self._pipeline.check(parsed)
         return self._pipeline.caption(images, parsed, Call(self._notices), distinct=distinct)
+
+
+def find_model(reference: str | None, settings: Settings) -> ResolvedModel:
+    if shipped := resolve_shipped(reference or settings.default_model):
+        return shipped
+    from grouptalk_store.catalog import ModelCatalog  # here, since a shipped model needs no database
+
+    return ModelCatalog(settings).resolve(reference)

@@ -53,6 +53,10 @@ class Limits(EnvironmentSettings):
     client_timeout_seconds: PositiveInt = 30
     """How long a client may stall while it sends or reads, and how long an idle connection is kept."""
 
+    def check(self, limit: str, amount: int, what: str, remedy: str) -> None:
+        if amount > getattr(self, limit):
+            raise self.exceeded(limit, what, remedy)
+
     def exceeded(self, limit: str, what: str, remedy: str) -> LimitExceeded:
         """The error for an input past the field `limit`; it names the setting that raises the limit."""
         value = getattr(self, limit)

@@ -1,10 +1,12 @@
 """The options of a caption request, checked where they are made."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from grouptalk.errors import InvalidOptions
+
+Options = TypeVar("Options", bound=BaseModel)
 
 MAX_DESCRIBERS = 16
 MAX_BEAM_SIZE = 16
@@ -58,19 +60,18 @@ class CaptionOptions(BaseModel):
 
     @classmethod
     def parse(cls, /, **values: Any) -> Self:
-        """Build the options from a caller's values; raises InvalidOptions that names the one at fault."""
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise explain_invalid(error, cls) from error
+        return validate(values, cls)
 
 
-def explain_invalid(error: ValidationError, options: type[BaseModel]) -> InvalidOptions:
-    """Translate pydantic's first complaint about `options`."""
-    first = error.errors()[0]
-    param = str(first["loc"][0]) if first["loc"] else None
-    if first["type"] == "extra_forbidden":
-        known = ", ".join(options.model_fields)
-        return InvalidOptions(f"Unknown option {param!r}. The options are: {known}.", param=param)
-    reason = first["msg"].removeprefix("Value error, ")
-    return InvalidOptions(f"{param}: {reason}." if param else f"{reason}.", param=param)
+def validate(values: dict[str, Any], kind: type[Options]) -> Options:
+    """Build options from a caller's values; raises InvalidOptions that names the first one at fault."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        param = str(first["loc"][0]) if first["loc"] else None
+        reason = first["msg"].removeprefix("Value error, ")
+        message = f"{param}: {reason}." if param else f"{reason}."
+        if first["type"] == "extra_forbidden":
+            message = f"Unknown option {param!r}. The options are: {', '.join(kind.model_fields)}."
+        raise InvalidOptions(message, param=param) from error

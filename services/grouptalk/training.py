@@ -57,12 +57,15 @@ class Sample(BaseModel):
     after: list[str]
 
 
-class TrainingReport(BaseModel):
-    """Scores are times 100, as papers give them, except `mbleu_*` and `div_*`, which run from 0 to 1."""
+class JobMetrics(BaseModel):
+    """Scores on the held-out pictures: times 100, except `mbleu_*` and `div_*`, which run from 0 to 1."""
 
     training_images: int
     held_out_images: int
     new_words: list[str]
-    before: dict[str, float] | None  # the base model on the held-out pictures
+    before: dict[str, float] | None = Field(description="The base model's; null when trained from scratch.")
     after: dict[str, float]
+
+
+class TrainingReport(JobMetrics):
     samples: list[Sample]

@@ -14,12 +14,12 @@ from sqlalchemy.orm import Session
 
 from grouptalk.errors import Conflict
 from grouptalk.results import ModelInfo
-from grouptalk.training import Progress, TrainingOptions
+from grouptalk.training import JobMetrics, Progress, TrainingOptions
 from grouptalk_store.database import Database, now
 from grouptalk_store.jobs import add_event, set_status
 from grouptalk_store.models import Models
 from grouptalk_store.parts import Part
-from grouptalk_store.records import ACTIVE, IllustratedSample, JobMetrics, Reason
+from grouptalk_store.records import ACTIVE, IllustratedSample, Reason
 from grouptalk_store.rows import find
 from grouptalk_store.settings import RetrainingSettings
 from grouptalk_store.tables import DatasetRow, JobRow, WorkerRow
@@ -133,8 +133,7 @@ class Attempts:
 
     def announce_worker(self, worker_id: str) -> None:
         with self._database.write() as session:
-            session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))
-            session.add(WorkerRow(id=worker_id, lease_until=now(session) + self._lease))
+            session.merge(WorkerRow(id=worker_id, lease_until=now(session) + self._lease))
 
     def has_worker(self, id_prefix: str) -> bool:
         with self._database.read() as session:

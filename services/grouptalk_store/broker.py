@@ -2,8 +2,8 @@
 
 import logging
 import os
-from typing import Any
 
+from celery import Celery
 from filelock import FileLock
 
 from grouptalk_store import Store
@@ -18,9 +18,8 @@ _REDIS_OPTIONS = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries
 
 
 class Broker:
-    def __init__(self, celery_app: Any, store: Store) -> None:
-        """Configures `celery_app`, which the caller makes, since this package imports no framework."""
-        self._app = celery_app
+    def __init__(self, store: Store) -> None:
+        self.app = Celery("grouptalk", set_as_current=False)
         self._store = store
         url = store.settings.broker_url
         self._file = None if url else store.home.root / "broker.db"
@@ -30,7 +29,7 @@ class Broker:
         # Celery lets these outrank its configuration, and they may be meant for another program on the host.
         for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
             os.environ.pop(f"CELERY_{name}", None)
-        celery_app.conf.update(
+        self.app.conf.update(
             broker_url=url,
             broker_transport_options=_REDIS_OPTIONS if is_redis else {},
             broker_connection_timeout=2,
@@ -49,7 +48,7 @@ class Broker:
     def prepare(self) -> None:
         """The SQLite broker's tables must be made by one process at a time."""
         if not self._prepared:
-            with FileLock(f"{self._file}.lock"), self._app.connection_for_write() as connection:
+            with FileLock(f"{self._file}.lock"), self.app.connection_for_write() as connection:
                 connection.default_channel.queue_declare(QUEUE)
             self._prepared = True
 
@@ -57,9 +56,9 @@ class Broker:
         """Never raises: the job's row is committed, and an idle worker sends again what did not arrive."""
         try:
             self.prepare()
-            with self._app.connection_for_write() as connection:
+            with self.app.connection_for_write() as connection:
                 connection.ensure_connection(max_retries=0)
-                self._app.send_task(TASK, [job_id], connection=connection)
+                self.app.send_task(TASK, [job_id], connection=connection)
             self._store.attempts.mark_sent(job_id)
         except Exception as error:  # each transport has errors of its own
             log.warning("Job %s waits for the broker: %s", job_id, error)

@@ -1,12 +1,18 @@
-"""The catalog of a process that has the database, which is the truth about versions."""
+"""Finds the bundle that a model reference stands for. The database is the truth about versions."""
 
 import time
 
-from grouptalk.bundles.catalog import Catalog
-from grouptalk.bundles.listing import Listing
-from grouptalk.errors import Unavailable
+from grouptalk.bundles.catalog import (
+    ResolvedModel,
+    missing_model,
+    missing_version,
+    parse_reference,
+    resolve_shipped,
+)
+from grouptalk.errors import NotFound, Unavailable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
+from grouptalk_store.listing import Listing
 from grouptalk_store.threads import start_in_own_thread
 
 # How long a caption waits for the database, with and without an earlier answer to fall back on.
@@ -14,19 +20,35 @@ _SHORT_WAIT, _LONG_WAIT = 1.0, 5.0
 _REST_AFTER_FAILURE = 3.0
 
 
-class ModelCatalog(Catalog):
+class ModelCatalog:
     """Thread-safe. A trained model costs one query, and outlasts the database's absence."""
 
     def __init__(self, settings: Settings, store: Store | None = None) -> None:
-        super().__init__(settings)
+        self._settings = settings
         self._store = store
         self._rest_until = 0.0
 
-    def _listing(self, name: str) -> Listing | None:
+    def resolve(self, ref: str | None = None) -> ResolvedModel:
+        """None is the default model. Nothing is remembered, so a promotion shows at once."""
+        ref = ref or self._settings.default_model
+        if shipped := resolve_shipped(ref):
+            return shipped
+        parsed = parse_reference(ref)
+        if parsed is None:
+            message = f"There is no model {ref[:80]!r}. Ask for `name` or `name:3`."
+            raise NotFound(message, code="model_not_found", param="model")
+        name, version = parsed
         store = self._store = self._store or Store(self._settings)
-        if not store.database.exists():
-            return None
-        saved = super()._listing(name)
+        listing = self._listing(store, name) if store.database.exists() else None
+        if listing is None:
+            raise missing_model(name, param="model")
+        version = listing.live if version is None else version
+        if version not in listing.folders:
+            raise missing_version(name, version, param="model")
+        return ResolvedModel(name, version, store.home.model(name) / listing.folders[version])
+
+    def _listing(self, store: Store, name: str) -> Listing | None:
+        saved = Listing.load(store.home.model(name))
 
         def ask() -> Listing | None:
             listing = store.models.listing(name)

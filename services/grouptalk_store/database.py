@@ -37,21 +37,16 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
-        with self._session() as session:
-            yield session
-
-    @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction. Rows selected `with_for_update` stay locked until it ends."""
-        with self._session() as session:
+        with self.read() as session:
             if self._file:
                 session.execute(text("BEGIN IMMEDIATE"))  # SQLite has no row locks
             yield session
             session.commit()
 
     @contextmanager
-    def _session(self) -> Iterator[Session]:
+    def read(self) -> Iterator[Session]:
         try:
             if not self._migrated:
                 self._migrate()

@@ -38,10 +38,7 @@ _WAITING = {
 
 
 def has_torch() -> bool:
-    try:
-        return find_spec("torch") is not None
-    except (ImportError, ValueError):
-        return False
+    return find_spec("torch") is not None
 
 
 class Jobs:

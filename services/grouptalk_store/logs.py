@@ -5,9 +5,9 @@ import logging
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import field_validator
+from pydantic import BeforeValidator
 
 from grouptalk.settings import EnvironmentSettings
 
@@ -15,12 +15,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class LogSettings(EnvironmentSettings):
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    @field_validator("log_level", mode="before")
-    @classmethod
-    def _lower(cls, level: str) -> str:
-        return level.lower()
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
 
 
 class JsonFormatter(logging.Formatter):

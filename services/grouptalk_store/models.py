@@ -13,10 +13,10 @@ from sqlalchemy.orm import Session
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.bundles.bundle import MANIFEST
 from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
-from grouptalk.bundles.listing import Listing
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
 from grouptalk_store.database import Database, insert_if_absent, now
 from grouptalk_store.home import Home, flush_to_disk, remove_tree
+from grouptalk_store.listing import LISTING, Listing
 from grouptalk_store.records import ACTIVE, BundleSummary, Describer, Model, ModelVersion, Page
 from grouptalk_store.rows import new_id
 from grouptalk_store.tables import JobRow, ModelRow, VersionRow
@@ -150,7 +150,7 @@ class Models:
                 if listing := _listing(session, name):
                     listing.save(self._home.model(name))
                 else:
-                    Listing.remove(self._home.model(name))
+                    (self._home.model(name) / LISTING).unlink(missing_ok=True)
         except (OSError, Unavailable) as error:
             log.warning("The saved list of the versions of %s is out of date: %s", name, error)
 

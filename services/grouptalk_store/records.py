@@ -6,10 +6,11 @@ from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from grouptalk.datasets import Dataset
 from grouptalk.datasets.problems import Problem, storable
 from grouptalk.errors import GroupTalkError
 from grouptalk.results import ModelInfo
-from grouptalk.training import Sample, Stage, TrainingOptions
+from grouptalk.training import JobMetrics, Sample, Stage, TrainingOptions
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
@@ -54,6 +55,18 @@ class Findings(_Record):
         None, description="Why a job on it would be refused, such as its size."
     )
 
+    @classmethod
+    def of(cls, dataset: Dataset, error: Reason | None = None, cannot_train: Reason | None = None) -> Self:
+        return cls(
+            layout=dataset.layout,
+            images=len(dataset.examples),
+            captions=dataset.caption_count,
+            problems=dataset.problems,
+            problem_count=dataset.problem_count,
+            error=error,
+            cannot_train=cannot_train,
+        )
+
 
 class _DatasetHeading(_Record):
     id: str
@@ -80,16 +93,6 @@ class JobRequest(TrainingOptions):
         description="`name` or `name:3`. Left out, the server's default model; null trains from scratch.",
     )
     promote: bool = Field(False, description="Make the new version live. A name's first always is.")
-
-
-class JobMetrics(_Record):
-    """Scores on the held-out pictures: times 100, except `mbleu_*` and `div_*`, which run from 0 to 1."""
-
-    training_images: int
-    held_out_images: int
-    new_words: list[str]
-    before: dict[str, float] | None = Field(description="The base model's; null when trained from scratch.")
-    after: dict[str, float]
 
 
 class JobState(_Record):

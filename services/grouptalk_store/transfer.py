@@ -6,12 +6,14 @@ from typing import IO
 
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.bundles.catalog import ResolvedModel
 from grouptalk.datasets.archives import unpack_archive
-from grouptalk.errors import InvalidBundle, UnsupportedFormat
+from grouptalk.engine.pipeline import Pipeline
+from grouptalk.errors import InvalidBundle, Unavailable, UnsupportedFormat
 from grouptalk.limits import Limits
+from grouptalk.results import ModelInfo
 from grouptalk.settings import Settings
-from grouptalk_store import check_bundle
-from grouptalk_store.children import Child, ChildCrashed
+from grouptalk_store.children import Child, ChildCrashed, Send
 
 _SECONDS_TO_LOAD = 900  # it may have to download its encoder
 
@@ -38,9 +40,22 @@ def unpack_bundle(archive: Path, target: Path, settings: Settings, limits: Limit
     manifests = [*target.glob(MANIFEST), *target.glob(f"*/{MANIFEST}")]
     folder = manifests[0].parent if len(manifests) == 1 else target
     try:
-        with Child(check_bundle.__name__, check_bundle.Order(bundle=folder), settings) as trial:
+        with Child(settings, _try_bundle, folder) as trial:
             if trial.receive(_SECONDS_TO_LOAD) is None:
                 raise InvalidBundle(f"The bundle wrote no caption in {_SECONDS_TO_LOAD} s. Export it again.")
     except ChildCrashed as crash:
         raise InvalidBundle(f"The process that tried the bundle {crash}. Export it again.") from crash
     return folder
+
+
+def _try_bundle(_: Send, folder: Path) -> ModelInfo:
+    """In a child process, since an imported graph could hang or crash whoever runs it."""
+    try:
+        pipeline = Pipeline(ResolvedModel(folder.name, 0, folder), Settings())
+        return pipeline.warm_up().model
+    except (InvalidBundle, Unavailable):
+        raise
+    except Exception as error:
+        raise InvalidBundle(
+            f"The bundle's files are whole, but it does not load: {str(error)[:300]}. Export it again."
+        ) from error

@@ -8,19 +8,19 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from grouptalk.bundles.catalog import Catalog
-from grouptalk.engine.pipeline import Call, Deferred, Lanes, Pipeline
+from grouptalk.captioner import find_model
+from grouptalk.engine.pipeline import Call, Lanes, Pipeline
 from grouptalk.options import CaptionOptions
 from grouptalk.settings import Settings
 
 
-class Cat(Deferred):
+class Cat:
     def __init__(self):
         self.reads, self.go = [], threading.Event()
         Image.fromarray(data.chelsea()).save(file := io.BytesIO(), "JPEG")
         self.content = file.getvalue()
 
-    def read(self):
+    def __call__(self):
         self.reads.append(None)
         self.go.wait()
         return self.content
@@ -30,7 +30,7 @@ class Cat(Deferred):
 def watched(monkeypatch):
     """Lanes on one core, and how many pictures each call of `encode` and `propose` got."""
     settings, sizes = Settings(threads=1), {"encode": [], "propose": []}
-    pipeline = Pipeline(Catalog(settings).resolve("fast"), settings)
+    pipeline = Pipeline(find_model("fast", settings), settings)
     for name, seen in sizes.items():
         real = getattr(pipeline.model, name)
         monkeypatch.setattr(

@@ -126,6 +126,12 @@ PART = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r
         ({"content": rb'{"image": "", "\ud800": 1}'}, 400, "invalid_json", "not valid JSON"),
         ({"content": '{"image": ""}'.encode("utf-16")}, 400, "invalid_json", "not UTF-8"),
         ({"content": '{"prefix": "běží"}'.encode("cp1250")}, 400, "invalid_json", "not UTF-8"),
+        (
+            {"files": {"image": b"a", "prefix": (None, "běží".encode("cp1250"))}},
+            400,
+            "invalid_body",
+            "not UTF-8",
+        ),
         ({"data": {"image": "abcd"}}, 400, "invalid_body", "curl -F"),
         ({"content": PART, "headers": FORM}, 400, "invalid_body", "cut short"),
         ({"content": b"--b\r\n\x00\x01\r\n", "headers": FORM}, 400, "invalid_body", "malformed"),

@@ -6,7 +6,10 @@ import unicodedata
 import pytest
 
 from grouptalk.datasets import read_dataset
-from grouptalk.datasets.json_files import read_coco_captions
+from grouptalk.datasets.files import FileIndex
+from grouptalk.datasets.json_files import read_json
+from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.rows import CaptionFile
 from grouptalk.datasets.textfile import TextFile
 from grouptalk.limits import Limits
 from tests.support.dataset_files import PICTURE, captions_of, problems_of, write_files
@@ -157,7 +160,8 @@ def test_another_encoding_past_the_sample_is_a_fault(tmp_path):
 
 
 def test_a_coco_file_is_read_without_its_images(tmp_path):
-    rows = read_coco_captions(write_files(tmp_path, {"c.json.gz": JSON_FILES["coco.json.gz"]}) / "c.json.gz")
+    files = FileIndex(write_files(tmp_path, {"c.json.gz": JSON_FILES["coco.json.gz"]}), [])
+    rows = read_json(CaptionFile("c.json.gz", files, ProblemLog(), Limits(), None))
 
     assert [(row.image, *row.captions) for row in rows] == PAIRS
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from grouptalk import Captioner
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
-from grouptalk.bundles.catalog import Catalog
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
@@ -15,9 +15,9 @@ from tests.support.services import frozen
 def test_a_shipped_model_needs_neither_a_database_nor_sqlalchemy():
     script = """
 import sys
-from grouptalk.bundles.catalog import Catalog
+from grouptalk.captioner import find_model
 from grouptalk.settings import Settings
-print(Catalog(Settings(database_url="unusable")).resolve("fast").name, "sqlalchemy" in sys.modules)
+print(find_model("fast", Settings(database_url="unusable")).name, "sqlalchemy" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "fast False\n"
 
@@ -37,10 +37,9 @@ def test_an_unknown_model_is_not_found_and_creates_nothing(ref, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("kind", [Catalog, ModelCatalog])
-def test_a_name_follows_promotions_and_a_number_does_not(kind, tmp_path):
+def test_a_name_follows_promotions_and_a_number_does_not(tmp_path):
     settings = Settings(home=tmp_path)
-    store, catalog = Store(settings), kind(settings)
+    store, catalog = Store(settings), ModelCatalog(settings)
     store.models.publish("birds", shipped_path("fast"))
     assert catalog.resolve("birds").version == 1
     store.models.publish("birds", shipped_path("general"), promote=True)
@@ -51,11 +50,17 @@ def test_a_name_follows_promotions_and_a_number_does_not(kind, tmp_path):
         catalog.resolve("birds")
 
 
-def test_a_listing_that_a_crash_left_unwritten_is_mended_from_the_database(tmp_path):
-    settings = Settings(home=tmp_path)
-    Store(settings).models.publish("birds", shipped_path("fast"))
-    (tmp_path / "models/birds/listing.json").unlink()
-    assert ModelCatalog(settings).resolve("birds") == Catalog(settings).resolve("birds")
+@pytest.mark.parametrize("listing_is", ["stale", "missing"])
+def test_python_gets_the_live_version_after_a_crash_before_the_listing_was_saved(listing_is, tmp_path):
+    settings, listing = Settings(home=tmp_path), tmp_path / "models/birds/listing.json"
+    store = Store(settings)
+    store.models.publish("birds", shipped_path("fast"))
+    stale = listing.read_bytes()
+    store.models.publish("birds", shipped_path("fast"), promote=True)
+    current = listing.read_bytes()
+    listing.write_bytes(stale) if listing_is == "stale" else listing.unlink()
+    assert Captioner.load("birds", settings=settings).info.version == 2
+    assert listing.read_bytes() == current
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])

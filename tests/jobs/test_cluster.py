@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from typing import get_args
 
 import pytest
-from celery import Celery
 
 from grouptalk.bundles import shipped_path
 from grouptalk.settings import Settings
@@ -168,7 +167,7 @@ def test_a_job_that_is_submitted_while_redis_is_down_starts_later(
 
 def test_two_workers_run_each_job_once_though_its_message_comes_twice(clients, dataset, worker, gate, store):
     gate.close("features")
-    broker = Broker(Celery(set_as_current=False), store)
+    broker = Broker(store)
     with worker(), worker():
         jobs, trainings = [], []
         for client in clients:

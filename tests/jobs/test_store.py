@@ -16,11 +16,11 @@ from sqlalchemy import text
 from grouptalk.bundles import shipped_path
 from grouptalk.errors import Conflict, InvalidBundle, InvalidOptions, Unavailable
 from grouptalk.settings import Settings
-from grouptalk.training import Progress
+from grouptalk.training import JobMetrics, Progress
 from grouptalk_store import Store
 from grouptalk_store.attempts import AttemptOver
 from grouptalk_store.parts import Part, assemble
-from grouptalk_store.records import Findings, JobMetrics, JobRequest, Reason
+from grouptalk_store.records import Findings, JobRequest, Reason
 from grouptalk_store.rows import new_id
 from grouptalk_store.settings import RetrainingSettings
 from grouptalk_store.tables import Table

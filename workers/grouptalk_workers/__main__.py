@@ -8,13 +8,14 @@ import sys
 from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.settings import Settings
 from grouptalk_store.children import when_parent_is_gone
-from grouptalk_workers import run_worker
 from grouptalk_workers.embedded import CANNOT_WORK
 
 signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback for a Ctrl-C while it starts
 when_parent_is_gone(lambda: os.kill(os.getpid(), signal.SIGTERM))
 try:
-    run_worker(Settings())
+    from grouptalk_workers.worker import Worker  # slow, so only now that a stop is heard
+
+    Worker(Settings()).run()
 except GroupTalkError as error:
     logging.getLogger("grouptalk_workers").warning("Jobs will wait: %s", error.message)
     sys.exit(CANNOT_WORK if isinstance(error, MissingExtra) else 1)

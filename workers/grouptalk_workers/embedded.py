@@ -34,7 +34,7 @@ def embedded_worker(settings: Settings) -> Iterator[None]:
 def _keep_running(settings: Settings, leaving: threading.Event) -> None:
     pause = 1
     while True:
-        with start_module("grouptalk_workers", settings) as process:
+        with start_module(["grouptalk_workers"], settings) as process:
             while process.poll() is None:
                 if leaving.wait(0.5):
                     _stop(process)

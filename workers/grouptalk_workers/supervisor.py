@@ -46,9 +46,7 @@ class Supervisor:
             if outcome := self._train():
                 self._persist(self._renew)
                 bundle = self._folder / training.BUNDLE
-                self._persist(
-                    partial(self._attempts.succeed, attempt, bundle, outcome.metrics, outcome.samples)
-                )
+                self._persist(partial(self._attempts.succeed, attempt, bundle, *outcome))
                 log.info("Job %s succeeded.", attempt.job)
                 return
         except AttemptOver:
@@ -75,17 +73,15 @@ class Supervisor:
         base = catalog.resolve(attempt.base_model).path if attempt.base_model else None
         with explained_disk_errors():
             _take_over_checkpoint(self._folder, attempt.number)
-        order = training.Order(
-            attempt=attempt, dataset=store.home.dataset(attempt.dataset), base=base, folder=self._folder
-        )
+        parts = store.home.dataset(attempt.dataset)
         renewed = time.monotonic()
-        with Child(training.__name__, order, store.settings) as child:
+        with Child(store.settings, training.train, attempt, parts, base, self._folder) as child:
             while not self._stopping.is_set():
-                message = child.receive(_POLL_SECONDS) or {}
-                if "outcome" in message:
-                    return training.Outcome(**message["outcome"])
-                if "progress" in message:
-                    self._unsaved.append(Progress(**message["progress"]))
+                message = child.receive(_POLL_SECONDS)
+                if isinstance(message, training.Outcome):
+                    return message
+                if message:
+                    self._unsaved.append(message)
                 wait = _POLL_SECONDS if self._unsaved else store.retraining.heartbeat_seconds
                 if time.monotonic() - renewed >= wait:
                     with suppress(Unavailable):  # training goes on while the database is away

@@ -5,45 +5,40 @@ import io
 import logging
 import math
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import BaseModel
+from PIL import Image
 
 from grouptalk.bundles import Bundle
+from grouptalk.datasets import read_dataset
 from grouptalk.datasets.problems import storable
 from grouptalk.errors import GroupTalkError, MissingExtra
+from grouptalk.images import decode_image
 from grouptalk.settings import Settings
-from grouptalk.training import Progress, Sample
+from grouptalk.training import JobMetrics, Progress, Sample
 from grouptalk_store.attempts import Attempt
-from grouptalk_store.children import Send, serve_parent
+from grouptalk_store.children import Send
 from grouptalk_store.home import is_out_of_space, out_of_space
 from grouptalk_store.jobs import NEEDS_TORCH
 from grouptalk_store.parts import assemble
-from grouptalk_store.records import IllustratedSample, JobMetrics
+from grouptalk_store.records import IllustratedSample
 
 BUNDLE = "bundle"
 
-_MOST_SAMPLES = 24
 _THUMBNAIL_SIDE = 224
 # Losses arrive at every step; a curve needs a few hundred of them.
 _LEAST_ADVANCE, _LONGEST_SILENCE = 0.004, 15
 
 
-class Order(BaseModel):
-    attempt: Attempt
-    dataset: Path
-    base: Path | None
-    folder: Path  # holds the checkpoint of the attempt before, if there was one
-
-
-class Outcome(BaseModel):
+class Outcome(NamedTuple):
     metrics: JobMetrics
     samples: list[IllustratedSample]
 
 
 class ProgressFilter:
-    """Passes on what is news, with only numbers that JSON can hold."""
+    """Passes on what is news, with only numbers that JSON can store."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
@@ -60,36 +55,35 @@ class ProgressFilter:
             or time.monotonic() - self._last_time >= _LONGEST_SILENCE
         ):
             self._last, self._last_time = step, time.monotonic()
-            tidy = replace(step, fraction=round(step.fraction, 4), metrics=_finite(step.metrics))
-            self._send({"progress": asdict(tidy)})
+            self._send(replace(step, fraction=round(step.fraction, 4), metrics=_finite(step.metrics)))
 
 
-def train(order: Order, send: Send) -> None:
+def train(send: Send, attempt: Attempt, parts: Path, base: Path | None, folder: Path) -> Outcome:
+    """`folder` holds the checkpoint of the attempt before, if there was one."""
     try:
-        send({"outcome": _train(order, send).model_dump(mode="json")})
+        return _train(ProgressFilter(send), attempt, parts, base, folder)
     except GroupTalkError:
         raise
     except Exception as error:
         if is_out_of_space(error):
             raise out_of_space() from error
-        logging.getLogger("grouptalk_workers").exception("Job %s hit an error.", order.attempt.job)
+        logging.getLogger("grouptalk_workers").exception("Job %s hit an error.", attempt.job)
         raise GroupTalkError(
             f"Training stopped on {type(error).__name__}: {str(error)[:300]}. See the worker's log.",
             code="training_failed",
         ) from error
 
 
-def _train(order: Order, send: Send) -> Outcome:
-    from grouptalk.datasets import read_dataset
-
-    attempt, on_progress = order.attempt, ProgressFilter(send)
+def _train(
+    on_progress: ProgressFilter, attempt: Attempt, parts: Path, base: Path | None, folder: Path
+) -> Outcome:
     on_progress(Progress("features", 0.0))
-    if not order.dataset.is_dir():
+    if not parts.is_dir():
         raise GroupTalkError(
             "The worker cannot see the dataset. Gateways and workers must share the folder GROUPTALK_HOME.",
             code="home_not_shared",
         )
-    files = assemble(order.dataset, attempt.parts, order.folder.with_name("dataset"))
+    files = assemble(parts, attempt.parts, folder.with_name("dataset"))
     dataset = read_dataset(files, caption_column=attempt.caption_column)
     try:
         from grouptalk_models.pipeline import train_model
@@ -99,16 +93,16 @@ def _train(order: Order, send: Send) -> Outcome:
     report = train_model(
         dataset,
         attempt.options,
-        base=Bundle.open(order.base) if order.base else None,
-        work_dir=order.folder / "work",
-        output=order.folder / BUNDLE,
+        base=Bundle.open(base) if base else None,
+        work_dir=folder / "work",
+        output=folder / BUNDLE,
         settings=Settings(),
         on_progress=on_progress,
     )
     scores = {"before": report.before and _finite(report.before), "after": _finite(report.after)}
     return Outcome(
         metrics=JobMetrics(**{**dict(report), **scores}),
-        samples=[_illustrate(sample, dataset.root) for sample in report.samples[:_MOST_SAMPLES]],
+        samples=[_illustrate(sample, dataset.root) for sample in report.samples],
     )
 
 
@@ -117,10 +111,6 @@ def _finite(numbers: dict[str, float]) -> dict[str, float]:
 
 
 def _illustrate(sample: Sample, root: Path) -> IllustratedSample:
-    from PIL import Image
-
-    from grouptalk.images import decode_image
-
     photo = decode_image(root / sample.image)
     scale = _THUMBNAIL_SIDE / max(photo.width, photo.height)
     size = (math.ceil(photo.width * scale), math.ceil(photo.height * scale))
@@ -128,7 +118,3 @@ def _illustrate(sample: Sample, root: Path) -> IllustratedSample:
     Image.fromarray(photo.pixels).resize(size).save(jpeg, "JPEG", quality=80)
     fields = {**dict(sample), "image": storable(sample.image)}
     return IllustratedSample(**fields, thumbnail=base64.b64encode(jpeg.getvalue()).decode())
-
-
-if __name__ == "__main__":
-    serve_parent(Order, train)

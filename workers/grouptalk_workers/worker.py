@@ -8,7 +8,6 @@ import threading
 import time
 from contextlib import suppress
 
-from celery import Celery
 from celery.worker import state as celery_state
 
 from grouptalk.errors import GroupTalkError, MissingExtra, Unavailable
@@ -38,21 +37,19 @@ class Worker:
         self._stopping = threading.Event()
         self._busy = threading.Lock()
         self._announce_at = 0.0
-        self._celery = Celery("grouptalk")
-        self._broker = Broker(self._celery, self._store)
-
-        @self._celery.task(name=TASK)  # type: ignore[untyped-decorator]
-        def train(job_id: str) -> None:
-            self._take(job_id)
+        self._broker = Broker(self._store)
+        self._broker.app.set_current()
+        self._broker.app.task(self._take, name=TASK, typing=False)
 
     def run(self) -> None:
+        """Run jobs until SIGINT or SIGTERM, then hand back the one in work. Call it from the main thread."""
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: self._stop_soon())
         with explained_disk_errors():
             self._store.home.root.mkdir(parents=True, exist_ok=True)
             self._broker.prepare()
         # Threads, because the prefork pool's processes may have no children and break CUDA.
-        controller = self._celery.WorkController(
+        controller = self._broker.app.WorkController(
             hostname=self._id,
             pool="threads",
             concurrency=1,

@@ -1,11 +1,11 @@
 """Hugging Face's image-to-text shape."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from grouptalk.options import CaptionOptions
 from grouptalk.results import only
-from grouptalk_api.captioning.queue import Queue
+from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import ModelChoice, image_request
 from grouptalk_api.captioning.uploads import Upload
 
@@ -21,12 +21,10 @@ class GeneratedText(BaseModel):
     summary="Caption for Hugging Face clients",
     openapi_extra=image_request(ModelChoice, "inputs"),
 )
-async def image_to_text(request: Request) -> list[GeneratedText]:
+async def image_to_text(ticket: InQueue) -> list[GeneratedText]:
     """The address to give `InferenceClient`. `parameters`, with any prompt in them, are ignored."""
-    queue: Queue = request.app.state.queue
-    with queue.ticket(request) as ticket:
-        upload = await Upload(ticket, "inputs", "image", "file").read()
-        choice = upload.options(ModelChoice, ignore_unknown=True)
-        async with ticket.join(choice.model, or_default=True) as (lanes, call):
-            result = only(await lanes.caption(upload.images, CaptionOptions(), call))
+    upload = await Upload(ticket, "inputs", "image", "file").read()
+    choice = upload.options(ModelChoice, ignore_unknown=True)
+    async with ticket.join(choice.model, or_default=True) as (lanes, call):
+        result = only(await lanes.caption(upload.images, CaptionOptions(), call))
     return [GeneratedText(generated_text=caption.text) for caption in result.captions]

@@ -3,21 +3,15 @@
 import asyncio
 import logging
 from collections import OrderedDict
-from functools import lru_cache
 from pathlib import Path
 
-from PIL import Image
-
-from grouptalk.bundles import SHIPPED_VERSIONS
-from grouptalk.bundles.catalog import ResolvedModel
-from grouptalk.engine.pipeline import Call, Lanes, Pipeline
+from grouptalk.bundles.catalog import ResolvedModel, resolve_shipped
+from grouptalk.engine.pipeline import Lanes, Pipeline
 from grouptalk.errors import GroupTalkError, NotFound, Unavailable
-from grouptalk.images import IMAGE_SIZE
-from grouptalk.options import CaptionOptions
-from grouptalk.results import Notice, only
+from grouptalk.results import Notice
 from grouptalk.settings import Settings
-from grouptalk_api.threads import in_own_thread
 from grouptalk_store.catalog import ModelCatalog
+from grouptalk_store.threads import in_own_thread
 
 # How long a request waits for a model to load, with and without an earlier version to answer with.
 _SHORT_WAIT, _LONG_WAIT = 10.0, 60.0
@@ -33,7 +27,6 @@ class LoadedModels:
         self._settings = settings
         self._capacity = capacity
         self._catalog = ModelCatalog(settings)
-        self._resolve_shipped = lru_cache(self._catalog.resolve)  # these ask no database and never change
         self._loaded: OrderedDict[Path, Lanes] = OrderedDict()  # least recently used first
         self._loading: dict[Path, asyncio.Task[Lanes | Unavailable]] = {}  # with recent failures
         self._last_served: dict[str, Path] = {}  # by reference
@@ -47,7 +40,7 @@ class LoadedModels:
         """`or_default` is for clients of other APIs, which go on naming the model that they used before."""
         ref = ref or self._settings.default_model
         try:
-            resolved = await self._resolve(ref)
+            resolved = resolve_shipped(ref) or await asyncio.to_thread(self._catalog.resolve, ref)
         except (NotFound, Unavailable):
             if not or_default:
                 raise
@@ -65,11 +58,6 @@ class LoadedModels:
             message=f"{outcome.message} Version {previous.pipeline.info.version} answered.",
         )
         return previous, (notice,)
-
-    async def _resolve(self, ref: str) -> ResolvedModel:
-        if ref.partition(":")[0] in SHIPPED_VERSIONS:
-            return self._resolve_shipped(ref)
-        return await asyncio.to_thread(self._catalog.resolve, ref)
 
     def _previous(self, ref: str) -> Lanes | None:
         path = self._last_served.get(ref)
@@ -96,7 +84,7 @@ class LoadedModels:
     async def _load(self, resolved: ResolvedModel, ref: str) -> Lanes | Unavailable:
         label = f"{resolved.name}:{resolved.version}"
         try:
-            lanes = await in_own_thread(lambda: _open_and_try(resolved, self._settings))
+            lanes = await in_own_thread(_open_and_try, resolved, self._settings)
         except Exception as error:
             expected = isinstance(error, GroupTalkError)
             cause = str(error) if expected else "The server's log has the cause."
@@ -120,7 +108,6 @@ class LoadedModels:
 
 
 def _open_and_try(resolved: ResolvedModel, settings: Settings) -> Lanes:
-    """A model counts as loaded once it has written a caption, which also warms it up."""
     pipeline = Pipeline(resolved, settings)
-    only(pipeline.caption([Image.new("RGB", (IMAGE_SIZE, IMAGE_SIZE))], CaptionOptions(), Call()))
+    pipeline.warm_up()
     return Lanes(pipeline)

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grouptalk.bundles import SHIPPED_VERSIONS
 from grouptalk.errors import InvalidOptions
-from grouptalk.options import CaptionOptions
+from grouptalk.options import CaptionOptions, validate
 from grouptalk.results import CaptionResult, only
-from grouptalk_api.bodies import joined, json_request, parse_json_object, validate
-from grouptalk_api.captioning.queue import Queue
+from grouptalk_api.bodies import joined, json_request, parse_json_object
+from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import EXAMPLE_IMAGE
 from grouptalk_api.captioning.uploads import SentImage
 
@@ -112,14 +112,12 @@ class ListedModels(BaseModel):
     responses={200: {"content": {"text/event-stream": {}}}},
     openapi_extra=json_request(ChatRequest),
 )
-async def chat_completions(request: Request) -> ChatCompletion | Response:
+async def chat_completions(ticket: InQueue) -> ChatCompletion | Response:
     """Captions the last image in `messages`. Prompts and sampling options are ignored."""
-    queue: Queue = request.app.state.queue
-    with queue.ticket(request) as ticket:
-        chat = validate(parse_json_object(await joined(ticket.body()), queue.limits), ChatRequest)
-        image = chat.last_image()
-        async with ticket.join(chat.model, or_default=True) as (lanes, call):
-            completion = _completion(only(await lanes.caption([image], CaptionOptions(n=chat.n), call)))
+    chat = validate(parse_json_object(await joined(ticket.body()), ticket.queue.limits), ChatRequest)
+    image = chat.last_image()
+    async with ticket.join(chat.model, or_default=True) as (lanes, call):
+        completion = _completion(only(await lanes.caption([image], CaptionOptions(n=chat.n), call)))
     if not chat.stream:
         return completion
     # The captions are whole before the first byte goes out, so that a failure still gets its status.
@@ -151,5 +149,5 @@ def _chunks(completion: ChatCompletion, with_usage: bool) -> Iterator[dict[str, 
 @router.get("/models", summary="List models for OpenAI clients")
 async def list_models(request: Request) -> ListedModels:
     """While the database is down, only the shipped models are listed."""
-    names = await request.app.state.store_summary.model_names() or SHIPPED_VERSIONS
+    names = await request.app.state.model_names.answer() or SHIPPED_VERSIONS
     return ListedModels(data=[ListedModel(id=name) for name in names])

@@ -1,11 +1,12 @@
 """How much work the gateway holds at once. Past that it answers 503 before it reads a body."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import Request
+from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
 from grouptalk.engine.pipeline import Call, Lanes
@@ -27,16 +28,6 @@ class Queue:
     def check_room(self) -> None:
         if self.photos >= self.limits.max_queue_photos:
             raise QueueFull(f"The server is full: {self.photos} photos are waiting. Try again shortly.")
-
-    @contextmanager
-    def ticket(self, request: Request) -> Iterator["Ticket"]:
-        self.check_room()
-        ticket = Ticket(self, request)
-        try:
-            yield ticket
-        finally:
-            self.photos -= ticket.photos
-            self.size -= ticket.size
 
 
 @dataclass
@@ -75,6 +66,20 @@ class Ticket:
         async with _while_connected(self.request):
             lanes, notices = await queue.models.get(model, or_default=or_default)
             yield lanes, Call(notices, queue.limits, self.request.state.timings)
+
+
+async def _ticket(request: Request) -> AsyncIterator[Ticket]:
+    queue: Queue = request.app.state.queue
+    queue.check_room()
+    ticket = Ticket(queue, request)
+    try:
+        yield ticket
+    finally:
+        queue.photos -= ticket.photos
+        queue.size -= ticket.size
+
+
+InQueue = Annotated[Ticket, Depends(_ticket, scope="function")]
 
 
 @asynccontextmanager

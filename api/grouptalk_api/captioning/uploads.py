@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import unquote
 
-from python_multipart.multipart import parse_options_header
-from starlette.datastructures import UploadFile
+from python_multipart.multipart import File, parse_options_header
 
-from grouptalk.engine.pipeline import Deferred
 from grouptalk.errors import InvalidInput, InvalidOptions, UnreadableImage
-from grouptalk.options import MAX_EXCLUDED_WORDS
-from grouptalk_api.bodies import JSON_START, Model, joined, parse_json_object, validate
+from grouptalk.options import MAX_EXCLUDED_WORDS, Options, validate
+from grouptalk_api.bodies import JSON_START, joined, parse_json_object
 from grouptalk_api.captioning.queue import Ticket
-from grouptalk_api.forms import broken_form, read_form
+from grouptalk_api.forms import broken_form, content_of, form_parts, form_text
 
 _MAX_OPTION_FIELDS = 2 * MAX_EXCLUDED_WORDS  # `exclude` may come a word at a time
 _REPEATABLE = ("exclude", "texts")
@@ -25,11 +23,11 @@ _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 @dataclass(frozen=True)
-class SentImage(Deferred):
+class SentImage:
     content: bytes | str  # the file, or the file as base64 or a data URL
     name: str | None = None
 
-    def read(self) -> bytes:
+    def __call__(self) -> bytes:
         return self.content if isinstance(self.content, bytes) else _from_base64(self.content)
 
 
@@ -67,11 +65,10 @@ class Upload:
         self._batch = batch
 
     async def read(self) -> Self:
-        limit = "max_batch_bytes" if self._batch else "max_body_bytes"
-        chunks = self._ticket.body(limit)
+        chunks = self._ticket.body("max_batch_bytes" if self._batch else "max_body_bytes")
         media_type, parameters = parse_options_header(self._ticket.request.headers.get("content-type"))
-        if parameters.get(b"boundary"):
-            await self._read_form(chunks, getattr(self._limits, limit))
+        if boundary := parameters.get(b"boundary"):
+            await self._read_form(chunks, boundary)
         else:
             self._read_whole(await joined(chunks), media_type.lower())
         if not self.images:
@@ -83,33 +80,30 @@ class Upload:
             )
         return self
 
-    def options(self, model: type[Model], *, ignore_unknown: bool = False) -> Model:
+    def options(self, model: type[Options], *, ignore_unknown: bool = False) -> Options:
         """A blank field or a null leaves an option unset."""
         known = model.model_fields
         values = [
-            (name, value)
+            (name, form_text(value) if name in known and isinstance(value, bytes) else value)
             for name, value in self.values
             if (not _is_blank(name, value) if name in known else not ignore_unknown)
         ]
-        if sum(len(name) + _size(value) for name, value in values) > self._limits.max_fields_bytes:
-            raise self._limits.exceeded(
-                "max_fields_bytes", "The fields beside the image are too long", "Send less"
-            )
+        size = sum(len(name) + _size(value) for name, value in values)
+        self._limits.check("max_fields_bytes", size, "The fields beside the image are too long", "Send less")
         return validate(_merge(values), model)
 
-    async def _read_form(self, chunks: AsyncGenerator[bytes], max_bytes: int) -> None:
+    async def _read_form(self, chunks: AsyncGenerator[bytes], boundary: bytes) -> None:
         # Generous, so that a request a little past a limit is told which one.
         max_parts = self._limits.max_batch_images + self._limits.max_rank_texts + _MAX_OPTION_FIELDS
-        form = await read_form(self._ticket.request.headers, chunks, max_parts=max_parts, max_bytes=max_bytes)
-        for name, part in form.multi_items():
+        never_on_disk: dict[str, object] = {"MAX_MEMORY_FILE_SIZE": None}
+        async for name, part in form_parts(chunks, boundary, max_parts, never_on_disk):
+            content = content_of(part)
             if name not in self._image_fields:
-                self.values.append((name, part if isinstance(part, str) else await _text_of(part)))
-            elif isinstance(part, str):
-                # Starlette reads a part without a file name as text, and an image's bytes as Latin-1.
-                self._add(SentImage(part if part and part.isascii() else part.encode("latin-1", "replace")))
+                self.values.append((name, content))  # not text yet: it may be an image in the wrong field
+            elif isinstance(part, File):
+                self._add(SentImage(content, (part.file_name or b"").decode(errors="replace")))
             else:
-                self._add(SentImage(await part.read(), part.filename))
-                await part.close()
+                self._add(SentImage(content.decode() if content and content.isascii() else content))
 
     def _read_whole(self, body: bytes, media_type: bytes) -> None:
         """The bytes decide: curl labels whatever it is given as a URL-encoded form."""
@@ -139,24 +133,22 @@ class Upload:
     def _add(self, image: SentImage) -> None:
         if self.images and not self._batch:
             raise InvalidOptions("This route takes one image. Send several to /caption/batch.", param="image")
-        if len(self.images) == self._limits.max_batch_images:
-            raise self._limits.exceeded(
-                "max_batch_images", "The batch has too many images", "Send it in parts"
-            )
         self.images.append(image)
-
-
-async def _text_of(file: UploadFile) -> str:
-    """An option sent as a file. An image in the wrong field is refused later, by that field's name."""
-    return (await file.read()).decode("utf-8-sig", "replace")
+        self._limits.check(
+            "max_batch_images", len(self.images), "The batch has too many images", "Send it in parts"
+        )
 
 
 def _size(value: Any) -> int:
-    return sum(map(_size, value)) if isinstance(value, list) else len(str(value).encode())
+    return (
+        sum(map(_size, value))
+        if isinstance(value, list)
+        else len(value if isinstance(value, bytes) else str(value).encode())
+    )
 
 
 def _is_blank(name: str, value: Any) -> bool:
-    return value is None or (value == "" and name != "texts")
+    return value is None or (value in ("", b"") and name != "texts")
 
 
 def _merge(values: Iterable[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,16 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import Limits
+from grouptalk.options import validate
 from grouptalk_api.access import require_admin
-from grouptalk_api.bodies import JSON_START, inline_schema, parse_json_object, validate
-from grouptalk_api.forms import SavedFile
+from grouptalk_api.bodies import JSON_START, inline_schema, parse_json_object
 from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
-from grouptalk_api.retraining.unpacking import copy_folder, unpack_files
-from grouptalk_api.threads import in_own_thread
 from grouptalk_store.parts import Part
 from grouptalk_store.records import DatasetInfo, Page
 from grouptalk_store.rows import new_id
+from grouptalk_store.threads import in_own_thread
+from grouptalk_store.unpacking import SavedFile, copy_folder, unpack_files
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"], dependencies=[Depends(require_admin)])
 
@@ -84,7 +83,7 @@ async def get_dataset(id: str, service: Service) -> DatasetInfo:
 async def delete_dataset(id: str, service: Service) -> None:
     """Remove it with its files, unless a queued or running job uses it. Models trained on it stay."""
     await ask(service.store.datasets.get, id)
-    await in_own_thread(partial(service.store.datasets.delete, id))
+    await in_own_thread(service.store.datasets.delete, id)
 
 
 async def _add_part(
@@ -105,13 +104,11 @@ async def _add_part(
         files: Path = scratch / "unpacked"
         files.mkdir()
         if options.folder:
-            fill = partial(
-                copy_folder, options.folder, store.retraining.import_dir, store.home.root, files, limits
-            )
+            root, home = store.retraining.import_dir, store.home.root
+            skipped = await in_own_thread(copy_folder, options.folder, root, home, files, limits)
         else:
             loose = dataset_id is not None or len(sent) > 1
-            fill = partial(unpack_files, sent, files, limits, loose=loose)
-        skipped = await in_own_thread(fill)
+            skipped = await in_own_thread(unpack_files, sent, files, limits, loose=loose)
         part = Part(folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count)
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
     service.check_due.set()

@@ -11,6 +11,7 @@ from sse_starlette import EventSourceResponse
 
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel, check_model_name
+from grouptalk.datasets import check_trainable
 from grouptalk.errors import InvalidDataset, NotFound, Unavailable
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
@@ -94,8 +95,6 @@ async def delete_job(id: str, service: Service) -> None:
 
 
 def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
-    from grouptalk.datasets import check_trainable  # here, so that the gateway starts without the readers
-
     store = service.store
     if earlier := store.jobs.submitted_before(wanted, key):
         return earlier

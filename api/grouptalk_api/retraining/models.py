@@ -13,13 +13,14 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import check_model_name
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import MIB
+from grouptalk.options import validate
 from grouptalk_api.access import require_admin, require_key
-from grouptalk_api.bodies import json_request, read_json, validate
+from grouptalk_api.bodies import json_request, read_json
 from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Service, ask
-from grouptalk_api.threads import in_own_thread
 from grouptalk_store import Store
 from grouptalk_store.records import Model, ModelVersion, Page
+from grouptalk_store.threads import in_own_thread
 from grouptalk_store.transfer import pack_bundle, unpack_bundle
 
 router = APIRouter(prefix="/models", tags=["Models"])
@@ -66,7 +67,7 @@ async def promote_version(name: str, request: Request, service: Service) -> Mode
 async def download_version(name: str, version: int, service: Service) -> StreamingResponse:
     """The bundle as a zip, which another server can import."""
     bundle = await ask(service.store.models.bundle, name, version)
-    archive = await in_own_thread(partial(_pack, service.store, bundle))
+    archive = await in_own_thread(_pack, service.store, bundle)
     headers = {
         "Content-Disposition": f'attachment; filename="{name}-{version}.zip"',
         "Content-Length": str(archive.tell()),
@@ -95,16 +96,9 @@ async def import_version(
             raise InvalidInput(
                 "Send one bundle's archive, as the body or in the form field `file`.", code="invalid_body"
             )
-        folder = await in_own_thread(
-            partial(
-                unpack_bundle,
-                files[0].path,
-                scratch / "bundle",
-                service.store.settings,
-                request.app.state.limits,
-            )
-        )
-        return await in_own_thread(partial(service.store.models.publish, name, folder, promote=promote))
+        store, limits = service.store, request.app.state.limits
+        folder = await in_own_thread(unpack_bundle, files[0].path, scratch / "bundle", store.settings, limits)
+        return await in_own_thread(store.models.publish, name, folder, promote=promote)
 
 
 @router.delete("/{name}/versions/{version}", status_code=204, dependencies=_ADMIN)

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from grouptalk_store import Store
 from grouptalk_store.records import JobEvent
-
-if TYPE_CHECKING:
-    from jinja2 import Template
 
 # Also inside the page, so that a saved copy keeps it.
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 HEADERS = {"Content-Security-Policy": POLICY, "X-Content-Type-Options": "nosniff"}
 
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
 _CURVES = {
     "loss": "Loss",
     "mbleu_4": "Likeness of the describers (mBLEU-4)",
@@ -42,33 +42,18 @@ class Curve:
 def render(store: Store, job_id: str) -> str:
     job = store.jobs.get(job_id)
     events, _ = store.jobs.events(job_id)
-    return _template().render(
+    measured = dict.fromkeys(name for event in events.values() for name in event.points)
+    return _TEMPLATES.get_template("report.html").render(
         job=job,
-        curves=_curves(events.values()),
+        curves=[_curve(name, events.values()) for name in measured],
         samples=store.jobs.samples(job_id),
         policy=POLICY,
         main_scores=_MAIN_SCORES,
     )
 
 
-@cache
-def _template() -> "Template":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    loader = PackageLoader(__package__, ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.get_template("report.html")
-
-
-def _curves(events: Iterable[JobEvent]) -> list[Curve]:
-    series: dict[str, list[JobEvent]] = {}
-    for event in events:
-        for name in event.points:
-            series.setdefault(name, []).append(event)
-    return [_curve(name, measured) for name, measured in series.items()]
-
-
-def _curve(name: str, events: list[JobEvent]) -> Curve:
+def _curve(name: str, history: Iterable[JobEvent]) -> Curve:
+    events = [event for event in history if name in event.points]
     values = [event.points[name] for event in events]
     low, high = min(0.0, *values), max(values)
     stages: dict[str, list[tuple[float, float]]] = {}

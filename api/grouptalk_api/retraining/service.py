@@ -7,24 +7,21 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, ParamSpec, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, FastAPI, Query, Request
 
 from grouptalk.errors import Unavailable
-from grouptalk_api.retraining.checker import Checker
-from grouptalk_api.threads import in_own_thread
 from grouptalk_store import Store
-from grouptalk_store.broker import Broker
 from grouptalk_store.catalog import ModelCatalog
+from grouptalk_store.checker import run_checks
 from grouptalk_store.database import unreachable
 from grouptalk_store.home import explained_disk_errors
+from grouptalk_store.threads import Arguments, Result, in_own_thread
 from grouptalk_store.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _DATABASE_PATIENCE = 25
 _CHECKS_AT_ONCE = 2  # so that a small dataset does not wait behind a large one
@@ -40,8 +37,8 @@ class Retraining:
 
     def start(self) -> None:
         never = threading.Event()
-        chores = [(Upkeep(self.store).run, never)]
-        chores += [(Checker(self.store, self.stopping).run, self.check_due)] * _CHECKS_AT_ONCE
+        chores: list[tuple[Callable[[], None], threading.Event]] = [(Upkeep(self.store).run, never)]
+        chores += [(partial(run_checks, self.store, self.stopping), self.check_due)] * _CHECKS_AT_ONCE
         for chore in chores:
             threading.Thread(target=self._repeat, args=chore, daemon=True).start()
 
@@ -50,7 +47,7 @@ class Retraining:
 
         def send() -> None:
             with self._sending:
-                self._broker.send(job_id)
+                self._send(job_id)
 
         threading.Thread(target=send, daemon=True).start()
 
@@ -65,10 +62,10 @@ class Retraining:
             await in_own_thread(stack.close)
 
     @cached_property
-    def _broker(self) -> Broker:
-        from celery import Celery  # here, so that a gateway starts without it
+    def _send(self) -> Callable[[str], None]:
+        from grouptalk_store.broker import Broker  # here, so that a gateway starts without Celery
 
-        return Broker(Celery("grouptalk", set_as_current=False), self.store)
+        return Broker(self.store).send
 
     def _repeat(self, chore: Callable[[], None], due: threading.Event) -> None:
         complained = False
@@ -101,7 +98,7 @@ async def ask(
 ) -> Result:
     """Run a short call to the store off the event loop."""
     try:
-        return await asyncio.wait_for(in_own_thread(partial(query, *args, **kwargs)), _DATABASE_PATIENCE)
+        return await asyncio.wait_for(in_own_thread(query, *args, **kwargs), _DATABASE_PATIENCE)
     except TimeoutError:
         raise unreachable() from None
 

@@ -1,44 +1,33 @@
-"""What turns photos into captions: a model in this process, or a server."""
+"""What turns photos into captions: a model in this process, or a server.
+
+An engine's `model` is fixed for the run, whatever is promoted meanwhile. Its `caption` gives an outcome per
+photo, and raises only what would fail every other photo too.
+"""
 
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from PIL import Image
 
-from grouptalk.bundles.catalog import Catalog
+from grouptalk.captioner import find_model
 from grouptalk.engine.pipeline import Call, Pipeline
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions, LimitExceeded, UnreadableImage
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
-from grouptalk.results import CaptionResult, ModelInfo, Outcome
+from grouptalk.results import CaptionResult, Outcome
 from grouptalk.settings import Settings
 from grouptalk_cli.client import Client
-
-
-class Engine(Protocol):
-    model: ModelInfo  # fixed for the whole run, whatever is promoted meanwhile
-    batches_at_once: int
-
-    def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
-        """An outcome per photo. Raises only what would fail every other photo too."""
-
-
-def open_engine(model: str | None, *, server: str | None, options: CaptionOptions) -> Engine:
-    return RemoteEngine(Client(server), model, options) if server else LocalEngine(model, options)
 
 
 class LocalEngine:
     def __init__(self, model: str | None, options: CaptionOptions) -> None:
         settings = Settings()
-        resolved = Catalog(settings).resolve(model)
-        self._pipeline, self._options, self._notices = (
-            Pipeline(resolved, settings),
-            options,
-            resolved.warnings,
-        )
+        resolved = find_model(model, settings)
+        self._pipeline = Pipeline(resolved, settings)
+        self._options, self._notices = options, resolved.warnings
         self._pipeline.check(options)
         self.model, self.batches_at_once = self._pipeline.info, self._pipeline.threads
 
@@ -97,6 +86,9 @@ class RemoteEngine:
                 )
                 outcomes.update(zip(files, map(_outcome, answer["results"]), strict=True))
         return [outcomes[photo] for photo in photos]
+
+
+Engine = LocalEngine | RemoteEngine
 
 
 def _outcome(entry: dict[str, Any]) -> Outcome:

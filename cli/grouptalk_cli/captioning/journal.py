@@ -6,10 +6,8 @@ It lies in the data folder and has a line per photo, written down before any out
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from grouptalk.errors import Conflict
 from grouptalk.results import CaptionResult, ModelInfo
 from grouptalk_cli.files import digest, read_if_present
 from grouptalk_cli.terminal import tell
@@ -18,21 +16,13 @@ FORMAT_VERSION = 1  # part of the file's name, so that a release never reads ano
 
 
 class Journal:
-    def __init__(self, folder: Path, *, command: object, target: object) -> None:
-        """`command` is all that decides the captions; two runs with one `target` cannot run at once."""
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, folder: Path, command: object) -> None:
+        """`command` is all that decides the captions. The caller holds a lock on what it writes."""
         self._path = folder / f"{digest(command)}.v{FORMAT_VERSION}.log"
-        self._lock = FileLock(folder / f"{digest(target)}.lock", timeout=0)
         self._results: dict[str, CaptionResult] = {}
         self.model: ModelInfo | None = None
 
     def __enter__(self) -> Self:
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise Conflict(
-                "Another `grouptalk caption` is writing these captions. Wait for it to end."
-            ) from None
         whole_length = self._read()
         self._file = self._path.open("ab", buffering=0)
         self._file.truncate(whole_length)
@@ -44,7 +34,6 @@ class Journal:
             self._path.unlink(missing_ok=True)
         else:
             tell("Stopped. The same command goes on from here.")
-        self._lock.release()
 
     def recall(self, photo: Path) -> CaptionResult | None:
         """The result from before the stop, unless the photo has changed since."""

@@ -1,4 +1,8 @@
-"""The formats of `--output`: CSV, JSON Lines, and Hugging Face's metadata.jsonl."""
+"""The formats of `--output`: CSV, JSON Lines, and Hugging Face's metadata.jsonl.
+
+Each is made from the file's numbered lines, or raises BrokenFile. `photos` gives each row's photo as it is
+written, and whether it has a caption. `put` fills one of those rows, or with None adds one.
+"""
 
 import csv
 import io
@@ -6,7 +10,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 from grouptalk.datasets.columns import is_image_name
 from grouptalk.datasets.delimited import DELIMITERS, read_records
@@ -21,20 +25,10 @@ _ROWS_ABOVE_HEADER = 30
 Lines = list[tuple[int, str]]
 
 
-class Rows(Protocol):
-    """Made from the file's numbered lines, of which a new file has none. Raises BrokenFile."""
-
-    def photos(self) -> Iterator[tuple[str, bool]]:
-        """Each row's photo as written there, and whether it has a caption."""
-
-    def put(self, row: int | None, name: str, result: CaptionResult) -> None:
-        """Fill that row of `photos`, or with None add one."""
-
-    def encode(self) -> bytes: ...
-
-
 class JsonRows:
     """The lines of `--json`. A line that does not change is written back as it was."""
+
+    _photo_key = "path"
 
     def __init__(self, lines: Lines) -> None:
         numbered = [(number, line) for number, line in lines if line.strip()]
@@ -48,7 +42,7 @@ class JsonRows:
 
     def put(self, row: int | None, name: str, result: CaptionResult) -> None:
         if row is None:
-            self._lines.append(json_line(self._new_record(name) | self._fields(result)))
+            self._lines.append(json_line({self._photo_key: name} | self._fields(result)))
         else:
             kept = {key: value for key, value in self._records[row].items() if key != "error"}
             self._lines[row] = json_line(kept | self._fields(result))
@@ -56,15 +50,14 @@ class JsonRows:
     def encode(self) -> bytes:
         return "".join(f"{line}\n" for line in self._lines).encode()
 
-    def _new_record(self, name: str) -> dict[str, Any]:
-        return {"path": name}
-
     def _fields(self, result: CaptionResult) -> dict[str, Any]:
         return result.model_dump()
 
 
 class MetadataRows(JsonRows):
     """`file_name` and `text`. Rows that are there decide the key and the type, as `datasets` allows one."""
+
+    _photo_key = "file_name"
 
     def __init__(self, lines: Lines, *, several: bool) -> None:
         super().__init__(lines)
@@ -75,9 +68,6 @@ class MetadataRows(JsonRows):
             if _CAPTION_COLUMN.fullmatch(key) and value is not None
         )
         self._key, self._as_list = next(captions, ("text", several))
-
-    def _new_record(self, name: str) -> dict[str, Any]:
-        return {"file_name": name}
 
     def _fields(self, result: CaptionResult) -> dict[str, Any]:
         texts = [caption.text for caption in result.captions]

@@ -1,27 +1,32 @@
 """One run of `grouptalk caption`: what is still to do, in overlapping batches, to every output."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from grouptalk.errors import Conflict, GroupTalkError, NotFound
+from grouptalk.options import CaptionOptions
 from grouptalk.results import CaptionResult, Outcome
-from grouptalk_cli.captioning.engines import Engine
+from grouptalk_cli.captioning.engines import Engine, LocalEngine, RemoteEngine
 from grouptalk_cli.captioning.journal import Journal
 from grouptalk_cli.captioning.listing import Listing
-from grouptalk_cli.captioning.output import Output
+from grouptalk_cli.captioning.sidecars import TextSidecars, XmpSidecars
+from grouptalk_cli.captioning.tables import Table
+from grouptalk_cli.client import Client
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.terminal import tell
 
 BATCH_SIZE = 8
+Output = TextSidecars | XmpSidecars | Table  # a GroupTalkError from one fails that photo alone
 
 
 @dataclass(frozen=True)
 class Run:
-    open_engine: Callable[[str | None], Engine]
+    server: str | None
+    options: CaptionOptions
     model: str | None
     outputs: Sequence[Output]
     journal: Journal | None  # None when nothing is written, and so there is nothing to go on from
@@ -39,7 +44,7 @@ class Run:
             batches = [photos for photos in sets if not wanted.isdisjoint(photos)]
         else:
             batches = [to_do[start : start + BATCH_SIZE] for start in range(0, len(to_do), BATCH_SIZE)]
-        engine = self._open_engine()
+        engine = self._engine_of_run()
         with ProgressBar() as bar, closing(self._overlapped(engine, batches)) as outcomes:
             for done, (photo, outcome) in enumerate((pair for pair in outcomes if pair[0] in wanted), 1):
                 with self._failing_alone(photo):
@@ -85,14 +90,21 @@ class Run:
             message = f"{Path(error.filename).name} cannot be used: {error.strerror}."
             self.listing.failed(photo, GroupTalkError(message, code="file_error"))
 
-    def _open_engine(self) -> Engine:
+    def _engine(self, model: str | None) -> Engine:
+        return (
+            RemoteEngine(Client(self.server), model, self.options)
+            if self.server
+            else LocalEngine(model, self.options)
+        )
+
+    def _engine_of_run(self) -> Engine:
         earlier = self.journal.model if self.journal else None
         if earlier is None:
-            return self.open_engine(self.model)
+            return self._engine(self.model)
         reference = f"{earlier.name}:{earlier.version}"
         tell(f"Going on from an interrupted run, with its model {reference}.")
         try:
-            engine = self.open_engine(reference)
+            engine = self._engine(reference)
             if engine.model.digest == earlier.digest:
                 return engine
         except NotFound:
@@ -105,16 +117,11 @@ class Run:
     def _overlapped(
         self, engine: Engine, batches: list[list[Path]]
     ) -> Generator[tuple[Path, Outcome], None, None]:
-        """Outcomes in order, with only a few batches in memory."""
+        """Outcomes in order, with only a few batches at work."""
         pool = ThreadPoolExecutor(engine.batches_at_once)
-        started: deque[tuple[list[Path], Future[list[Outcome]]]] = deque()
-        waiting = deque(batches)
         try:
-            while waiting or started:
-                while waiting and len(started) <= engine.batches_at_once:
-                    batch = waiting.popleft()
-                    started.append((batch, pool.submit(engine.caption, batch, distinct=self.distinct)))
-                batch, future = started.popleft()
-                yield from zip(batch, future.result(), strict=True)
+            results = pool.map(partial(engine.caption, distinct=self.distinct), batches)
+            for batch, outcomes in zip(batches, results, strict=True):
+                yield from zip(batch, outcomes, strict=True)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -7,7 +7,6 @@ from pathlib import Path
 from grouptalk.datasets.charsets import decode
 from grouptalk.errors import Conflict
 from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.output import Output
 from grouptalk_cli.captioning.photos import is_photo
 from grouptalk_cli.captioning.xmp import Xmp
 from grouptalk_cli.files import read_if_present, replacing
@@ -15,7 +14,7 @@ from grouptalk_cli.files import read_if_present, replacing
 _IGNORES_CASE = sys.platform in ("darwin", "win32")
 
 
-def sidecar_output(ending: str) -> Output:
+def sidecar_output(ending: str) -> "XmpSidecars | TextSidecars":
     return XmpSidecars(keep_ending=ending == ".ext.xmp") if ending.endswith(".xmp") else TextSidecars(ending)
 
 

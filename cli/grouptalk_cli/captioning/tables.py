@@ -2,16 +2,15 @@
 
 import os
 import time
-import unicodedata
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
+from grouptalk.datasets.files import plain_path
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile, TextFile
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.limits import Limits
 from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.rows import CsvRows, JsonRows, Lines, MetadataRows, Rows
+from grouptalk_cli.captioning.rows import CsvRows, JsonRows, Lines, MetadataRows
 from grouptalk_cli.files import replacing
 
 _SECONDS_BETWEEN_SAVES = 2
@@ -19,7 +18,7 @@ _SHARE_OF_TIME_FOR_SAVES = 0.02
 
 
 class Table:
-    """Each save reads the file again and rerow_of it whole, so a reader never meets half a row, and what
+    """Each save reads the file again and replaces it whole, so a reader never meets half a row, and what
     someone typed into it meanwhile is kept. Rows not yet saved at a kill come back from the journal."""
 
     def __init__(self, path: Path, *, several: bool, overwrite: bool) -> None:
@@ -35,12 +34,6 @@ class Table:
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
         self._captioned = {self._key(name) for name, captioned in self._read().photos() if captioned}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.save()
-
     def has_caption(self, photo: Path) -> bool:
         name = self._name(photo)
         if any("\ud800" <= character <= "\udfff" for character in name):
@@ -49,7 +42,7 @@ class Table:
             )
         if self._path.stem == "metadata" and Path(name).is_absolute():
             raise InvalidInput(f"{self._path.name} can list only photos in its own folder or below it.")
-        return _folded(name) in self._captioned
+        return plain_path(name) in self._captioned
 
     def write(self, photo: Path, result: CaptionResult) -> None:
         self._unsaved[self._name(photo)] = result
@@ -71,13 +64,13 @@ class Table:
             if has_caption:
                 captioned.add(key)
         for name, result in self._unsaved.items():
-            if self._overwrite or _folded(name) not in captioned:
-                rows.put(row_of.get(_folded(name)), name, result)
+            if self._overwrite or plain_path(name) not in captioned:
+                rows.put(row_of.get(plain_path(name)), name, result)
         with replacing(self._path.resolve()) as file:
             file.write(rows.encode())
         self._unsaved.clear()
 
-    def _read(self) -> Rows:
+    def _read(self) -> CsvRows | JsonRows:
         try:
             lines = _read_lines(self._path) if self._path.exists() else []
             if self._path.suffix.lower() == ".csv":
@@ -101,12 +94,9 @@ class Table:
         return path.as_posix()
 
     def _key(self, written: str) -> str:
-        return _folded(self._name(self._path.parent / written.strip().replace("\\", "/").replace("\0", "")))
-
-
-def _folded(name: str) -> str:
-    """macOS stores accents apart from their letters, and Windows writes backslashes."""
-    return unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
+        return plain_path(
+            self._name(self._path.parent / written.strip().replace("\\", "/").replace("\0", ""))
+        )
 
 
 def _read_lines(path: Path) -> Lines:

@@ -13,7 +13,8 @@ from grouptalk.datasets.files import list_files
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
-from grouptalk_cli.client import Client, route
+from grouptalk_cli.backends import route
+from grouptalk_cli.client import Client
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.training.request import TrainingRequest
@@ -54,7 +55,7 @@ def _check_base(client: Client, request: TrainingRequest) -> None:
         for version in model["versions"]:
             is_live_base = version["live"] and (request.base_model == name or (not name and model["default"]))
             if is_live_base or request.base_model == f"{name}:{version['version']}":
-                request.check_encoder(model["name"], version["encoder"])
+                request.options.encoder_for(version["encoder"])
 
 
 class _DatasetSender:

@@ -1,6 +1,5 @@
 """A run is a list of short phases. Each has its own seed, so a resumed run ends as an unbroken one."""
 
-import json
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -49,7 +48,7 @@ class Checkpoint:
             tensors |= {f"{index}/{name}": value for name, value in moments.items()}
         self._path.parent.mkdir(parents=True, exist_ok=True)
         partial = self._path.with_suffix(".partial")
-        metadata = {"run": self._run, "phases_done": json.dumps(phases_done)}
+        metadata = {"run": self._run, "phases_done": str(phases_done)}
         try:
             save_file({name: value.cpu().contiguous() for name, value in tensors.items()}, partial, metadata)
         except SafetensorError as error:

@@ -1,15 +1,15 @@
-"""Finds the bundle that a model reference, `name` or `name:3`, stands for."""
+"""Model references, `name` or `name:3`, and the shipped bundles that some of them stand for."""
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from grouptalk.bundles.listing import Listing
-from grouptalk.bundles.shipped import SHIPPED_VERSIONS, shipped_path
 from grouptalk.errors import InvalidOptions, NotFound
 from grouptalk.results import Notice
-from grouptalk.settings import Settings
 
+# A shipped model that changes after a release gets the next number.
+SHIPPED_VERSIONS = {"general": 1, "fast": 1}
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 _REFERENCE = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}}))?")
 
@@ -45,41 +45,18 @@ def check_model_name(name: str) -> None:
         )
 
 
-class Catalog:
-    """The shipped models, and the trained ones that the data folder lists. It needs no database."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-
-    def resolve(self, ref: str | None = None) -> ResolvedModel:
-        """None is the default model. Nothing is remembered, so a promotion shows at once."""
-        ref = ref or self._settings.default_model
-        parsed = parse_reference(ref)
-        if parsed is None:
-            raise NotFound(
-                f"There is no model {ref[:80]!r}. Ask for `name` or `name:3`.",
-                code="model_not_found",
-                param="model",
-            )
-        name, version = parsed
-        if name in SHIPPED_VERSIONS:
-            return _resolve_shipped(name, version)
-        listing = self._listing(name)
-        if listing is None:
-            raise missing_model(name, param="model")
-        version = listing.live if version is None else version
-        if version not in listing.folders:
-            raise missing_version(name, version, param="model")
-        return ResolvedModel(name, version, self._folder(name) / listing.folders[version])
-
-    def _listing(self, name: str) -> Listing | None:
-        return Listing.load(self._folder(name))
-
-    def _folder(self, name: str) -> Path:
-        return self._settings.home.absolute() / "models" / name
+@cache
+def shipped_path(name: str) -> Path:
+    package = Path(__file__).resolve().parents[1]
+    in_wheel = package / "pretrained" / name
+    return in_wheel if in_wheel.is_dir() else package.parents[1] / "models" / "pretrained" / name
 
 
-def _resolve_shipped(name: str, asked: int | None) -> ResolvedModel:
+def resolve_shipped(reference: str) -> ResolvedModel | None:
+    """None for any other model, which only the store's catalog can find."""
+    name, asked = parse_reference(reference) or ("", None)
+    if name not in SHIPPED_VERSIONS:
+        return None
     current = SHIPPED_VERSIONS[name]
     if asked is None or asked == current:
         return ResolvedModel(name, current, shipped_path(name))

@@ -63,9 +63,6 @@ class FileIndex:
                     if len(self._by_tail[key]) <= _MAX_NAMESAKES:
                         self._by_tail[key].append(name)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._exact
-
     def within(self, name: str) -> str:
         """The name without the folders that enclose the whole dataset."""
         return name.removeprefix(self._enclosing)
@@ -109,7 +106,8 @@ class FileIndex:
     def _matches(self, path: str, folder: str) -> list[str]:
         if not path or len(path) > _MAX_NAME_CHARS:
             return []
-        for candidate in self._candidates(path, folder):
+        for start, rest in ((folder, path), (folder, f"images/{path}"), (self._enclosing, path)):
+            candidate = _joined(start, rest)
             if candidate in self._exact:
                 return [self._exact[candidate]]
             if matches := self.images_at(candidate):
@@ -130,11 +128,6 @@ class FileIndex:
             if matches := self._by_path.get(tail, []):
                 return matches
         return []
-
-    def _candidates(self, path: str, folder: str) -> Iterator[str]:
-        yield _joined(folder, path)
-        yield _joined(folder, f"images/{path}")
-        yield _joined(self._enclosing, path)
 
 
 def _joined(folder: str, path: str) -> str:
@@ -170,3 +163,8 @@ def list_files(root: Path, limits: Limits, problems: ProblemLog) -> Iterator[str
                         )
         except OSError as error:
             problems.add("unreadable_file", folder or ".", None, f"Cannot list the folder: {error.strerror}.")
+
+
+def plain_path(written: str) -> str:
+    """macOS stores accents apart from their letters, and Windows writes backslashes."""
+    return unicodedata.normalize("NFC", written.strip().replace("\\", "/"))

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, no_caption_key
-from grouptalk.datasets.files import FileIndex, suffix_of
+from grouptalk.datasets.files import suffix_of
 from grouptalk.datasets.json_stream import PIECE_CHARS, Item, stream_items, too_deep
-from grouptalk.datasets.problems import ProblemLog, quoted
+from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
-from grouptalk.errors import InvalidDataset
-from grouptalk.limits import Limits
 
 _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
 _TEXT_KEYS = ("raw", "caption", "text")
@@ -30,7 +27,8 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
     file.layout = "json"
     records = _Records(file)
     coco = _Coco(file, records)
-    for line, key, value in _items(file):
+    pieces = file.text.pieces(PIECE_CHARS)
+    for line, key, value in _json_lines(file) if _is_json_lines(file) else stream_items(pieces, file.limits):
         if key == "images" and isinstance(value, dict):
             yield from coco.image(line, value)
         elif (
@@ -55,28 +53,11 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
     records.finish()
 
 
-def read_coco_captions(path: Path) -> list[Row]:
-    """The annotations of one COCO file, whether or not its images are there. Raises InvalidDataset."""
-    problems = ProblemLog()
-    rows = list(read_json(CaptionFile(path.name, FileIndex(path.parent, []), problems, Limits(), None)))
-    if problems.listed:
-        raise InvalidDataset(f"{path}: {problems.listed[0].message}")
-    return rows
-
-
 def read_json_sidecar(file: CaptionFile, image: str) -> Iterator[Row]:
     """`photo.json` beside `photo.jpg`, as img2dataset writes it."""
     for line, key, value in stream_items(file.text.pieces(PIECE_CHARS), file.limits):
         if key in ("caption", "captions", "text"):
             yield Row(line, image, _texts(value))
-
-
-def _items(file: CaptionFile) -> Iterator[Item]:
-    return (
-        _json_lines(file)
-        if _is_json_lines(file)
-        else stream_items(file.text.pieces(PIECE_CHARS), file.limits)
-    )
 
 
 def _is_json_lines(file: CaptionFile) -> bool:

@@ -172,7 +172,7 @@ class LayoutReader:
                 yield Row(number, name, (), split or "")
 
     def _is_flickr_lemmas(self, name: str) -> bool:
-        return name.endswith(".lemma.txt") and name.replace(".lemma.txt", ".token.txt") in self._files
+        return name.endswith(".lemma.txt") and name.replace(".lemma.txt", ".token.txt") in self._files.names
 
     def _no_captions(self) -> InvalidDataset:
         images = sum(map(has_image_suffix, self._files.names))

@@ -125,9 +125,7 @@ def _thumbnails(root: Path, names: list[str], limits: Limits) -> Iterator[Photo 
             return GroupTalkError(error.message, code=error.code)
 
     threads = min(Settings().threads or cpu_quota(), _MAX_THREADS)
-    wave = 4 * threads * _IMAGES_PER_TASK
+    tasks = [names[at : at + _IMAGES_PER_TASK] for at in range(0, len(names), _IMAGES_PER_TASK)]
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(names), wave):
-            tasks = [names[at : at + _IMAGES_PER_TASK] for at in range(start, start + wave, _IMAGES_PER_TASK)]
-            for photos in pool.map(lambda task: [decode(name) for name in task], tasks):
-                yield from photos
+        for photos in pool.map(lambda task: [decode(name) for name in task], tasks):
+            yield from photos

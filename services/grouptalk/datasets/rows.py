@@ -55,5 +55,4 @@ class CaptionFile:
 
 
 def check_caption_count(count: int, limits: Limits) -> None:
-    if count > limits.max_captions:
-        raise limits.exceeded("max_captions", "The dataset has too many captions", "Leave some out")
+    limits.check("max_captions", count, "The dataset has too many captions", "Leave some out")

@@ -6,7 +6,6 @@ Threads take turns at the cores, and pictures that wait for the same stage pass 
 import asyncio
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -17,6 +16,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel
@@ -43,14 +43,7 @@ _NOT_DISTINCT = Notice(
 )
 
 
-class Deferred(ABC):
-    """An image that is unpacked only when its turn comes."""
-
-    @abstractmethod
-    def read(self) -> bytes: ...
-
-
-Source = ImageSource | Deferred
+Source = ImageSource | Callable[[], bytes]  # a function is called only when its picture's turn comes
 
 
 @dataclass(frozen=True)
@@ -109,6 +102,10 @@ class Pipeline:
                 outcomes += self.describe(pictures, options, call, distinct=distinct)
         return outcomes
 
+    def warm_up(self) -> CaptionResult:
+        """Write a first caption, which also shows that the model works."""
+        return only(self.caption([Image.radial_gradient("L")], CaptionOptions(diverse=True), Call()))
+
     def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
         if isinstance(texts, str):
             raise InvalidInput("texts must be a list of strings.", param="texts")
@@ -153,7 +150,7 @@ class Pipeline:
     def _decode(self, image: Source, call: Call) -> Photo | GroupTalkError:
         try:
             with self._turn("decode", call):
-                source = image.read() if isinstance(image, Deferred) else image
+                source = image() if callable(image) else image
                 return decode_image(source, size=self.model.input_size, limits=call.limits)
         except GroupTalkError as error:
             # Its causes and its traceback would keep the image in memory.

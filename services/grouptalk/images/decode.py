@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
 from grouptalk.errors import GroupTalkError, LimitExceeded, UnreadableImage
@@ -23,21 +23,13 @@ ImageSource = bytes | bytearray | memoryview | str | os.PathLike[str] | Image.Im
 
 IMAGE_SIZE = 224
 MAX_SIDE = 65_535
+_default_limits = cache(Limits)  # reading the environment takes longer than decoding a small photo
 _MIN_SIDE = 16
 _MAX_ASPECT_RATIO = 20
 _BYTES_PER_PIXEL = 8  # at the peak: the decoded image and one converted copy
 _LARGE_PIXELS = 25_000_000
 _ONE_LARGE_IMAGE = threading.Lock()  # so that peak memory does not grow with the number of threads
 
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _TRUNCATED = Notice(
     code="truncated_image", message="The file's end is missing; the part that is there was used."
 )
@@ -77,11 +69,6 @@ def decode_image(source: ImageSource, *, size: int = IMAGE_SIZE, limits: Limits 
         return _decode_in_full(image, size, limits)
 
 
-@cache
-def _default_limits() -> Limits:
-    return Limits()  # reading the environment takes longer than decoding a small photo
-
-
 def _is_unread_file(image: Image.Image) -> bool:
     """Fresh from `Image.open`: its bytes then give the same pixels as its path, and it is left untouched."""
     return (
@@ -119,8 +106,7 @@ def _read_file(path: Path, limits: Limits) -> bytes:
 
 
 def _check_file_size(size: int, limits: Limits) -> None:
-    if size > limits.max_image_bytes:
-        raise limits.exceeded("max_image_bytes", "The image file is too large", "Send a smaller copy")
+    limits.check("max_image_bytes", size, "The image file is too large", "Send a smaller copy")
 
 
 @contextmanager
@@ -142,16 +128,13 @@ def _translating_errors(kind: str) -> Iterator[None]:
 
 def _decode_jpeg(image: JpegImageFile, data: bytes, size: int, limits: Limits) -> Photo:
     width, height = image.size
-    if width * height > limits.max_jpeg_pixels:
-        raise _too_many_pixels(image, "max_jpeg_pixels", limits)
+    _check_pixels(image, "max_jpeg_pixels", width * height, limits)
     buffered = jpeg.buffered_bytes(image, data) // _BYTES_PER_PIXEL
-    if buffered > limits.max_pixels:
-        what = f"The {width}x{height} JPEG is progressive, and needs the memory of {buffered:,} pixels"
-        raise limits.exceeded("max_pixels", what, "Save it as a baseline JPEG")
+    what = f"The {width}x{height} JPEG is progressive, and needs the memory of {buffered:,} pixels"
+    limits.check("max_pixels", buffered, what, "Save it as a baseline JPEG")
     scale = next(scale for scale in (8, 4, 2, 1) if scale == 1 or min(width, height) >= scale * size)
     decoded = width * height // scale**2
-    if decoded > limits.max_pixels:
-        raise _too_many_pixels(image, "max_pixels", limits)
+    _check_pixels(image, "max_pixels", decoded, limits)
     with _memory_for(buffered + decoded):
         loaded, box, truncated = jpeg.load_reduced(image, data, size)
         return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [], box)
@@ -159,8 +142,7 @@ def _decode_jpeg(image: JpegImageFile, data: bytes, size: int, limits: Limits) -
 
 def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
     pixels = image.width * image.height
-    if pixels > limits.max_pixels:
-        raise _too_many_pixels(image, "max_pixels", limits)
+    _check_pixels(image, "max_pixels", pixels, limits)
     if max(image.size) > MAX_SIDE:
         raise LimitExceeded(f"A side of the image is longer than {MAX_SIDE:,} pixels. Send a smaller copy.")
     if pixels == 0:
@@ -171,9 +153,9 @@ def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
         return _finish(image, image.width, image.height, size, notices)
 
 
-def _too_many_pixels(image: Image.Image, limit: str, limits: Limits) -> LimitExceeded:
+def _check_pixels(image: Image.Image, limit: str, pixels: int, limits: Limits) -> None:
     what = f"The image has {image.width * image.height:,} pixels ({image.width}x{image.height})"
-    return limits.exceeded(limit, what, "Send a smaller copy")
+    limits.check(limit, pixels, what, "Send a smaller copy")
 
 
 def _memory_for(pixels: int) -> AbstractContextManager[object]:
@@ -192,10 +174,11 @@ def _finish(
     square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR, box)
     square = colour.to_srgb(square, image.info.get("icc_profile"))
     orientation = _orientation(image)
-    if orientation in _TO_UPRIGHT:
-        square = square.transpose(_TO_UPRIGHT[orientation])
-        if orientation >= 5:
-            width, height = height, width
+    square.info.clear()  # its copy of the EXIF block may be damaged
+    square.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(square, in_place=True)
+    if orientation in (5, 6, 7, 8):
+        width, height = height, width
     return Photo(np.array(square), width, height, (*notices, *_shape_warnings(width, height)))
 
 

@@ -84,11 +84,8 @@ def identify(data: bytes) -> str:
 
 def open_image(data: bytes, kind: str) -> Image.Image:
     """Read the header alone."""
-    reader = _heic_reader() if kind == "HEIC" else _READERS[kind]
-    return reader(BytesIO(data))  # type: ignore[call-arg]
-
-
-def _heic_reader() -> type[Image.Image]:
+    if kind != "HEIC":
+        return _READERS[kind](BytesIO(data))  # type: ignore[call-arg]
     try:
         from pillow_heif import HeifImageFile
     except ImportError as error:
@@ -96,5 +93,5 @@ def _heic_reader() -> type[Image.Image]:
             "This is a HEIC image, which needs the `heic` extra. Run `uv pip install pillow-heif` in the "
             "checkout (or use pip, if that installed GroupTalk), or save the photo as a JPEG."
         ) from error
-    reader: type[Image.Image] = HeifImageFile
-    return reader
+    image: Image.Image = HeifImageFile(BytesIO(data))  # type: ignore[no-untyped-call]
+    return image

@@ -1,7 +1,6 @@
 """Reads captions to be scored: COCO's results format, JSON Lines, or what `caption --json` prints."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
@@ -11,6 +10,7 @@ from typing import Any
 from grouptalk.datasets import Example
 from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.collect import tidy_caption
+from grouptalk.datasets.files import plain_path
 from grouptalk.datasets.json_stream import PIECE_CHARS, stream_items
 from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.textfile import BrokenFile, TextFile
@@ -40,11 +40,11 @@ def _match(captions: dict[str, set[str]], examples: Sequence[Example], file: str
     for name, texts in captions.items():
         for tail in _tails(name):
             from_above[tail] |= texts
-    ids = Counter(_plain(example.id) for example in examples if example.id)
+    ids = Counter(plain_path(example.id) for example in examples if example.id)
     owners = Counter(name for example in examples for name in set(_short_names(example)))
 
     for example in examples:
-        image, image_id = _plain(example.image), example.id and _plain(example.id)
+        image, image_id = plain_path(example.image), example.id and plain_path(example.id)
         if image_id in captions and ids[image_id] == 1:
             yield captions[image_id]
         elif texts := captions.get(image) or from_above[image]:
@@ -60,8 +60,8 @@ def _match(captions: dict[str, set[str]], examples: Sequence[Example], file: str
 
 
 def _short_names(example: Example) -> list[str]:
-    image = _plain(example.image)
-    return [*_tails(image), PurePosixPath(image).stem, *([_plain(example.id)] if example.id else [])]
+    image = plain_path(example.image)
+    return [*_tails(image), PurePosixPath(image).stem, *([plain_path(example.id)] if example.id else [])]
 
 
 def _tails(path: str) -> list[str]:
@@ -89,7 +89,7 @@ def _captions_by_name(path: Path, warn: Callable[[str], None]) -> dict[str, set[
         if isinstance(image, Decimal):  # pandas writes the id 7 as 7.0 once its column has had a gap
             image = str(image).removesuffix(".0")
         # Tidied as the dataset's captions are, or an accent stored apart would make another word.
-        captions.setdefault(_plain(str(image)), set()).add(tidy_caption(caption))
+        captions.setdefault(plain_path(str(image)), set()).add(tidy_caption(caption))
     return captions
 
 
@@ -108,7 +108,3 @@ def _entries(path: Path, warn: Callable[[str], None]) -> Iterator[Any]:
         raise InvalidInput(f"{where}: {error.message} Give a JSON list or JSON Lines.") from error
     if file.guessed_encoding:
         warn(f"{explain_guess(path.name, file.guessed_encoding)} (guessed_encoding)")
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip().replace("\\", "/"))

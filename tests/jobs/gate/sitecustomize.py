@@ -20,22 +20,16 @@ def _wait_at_gate(stage: str) -> None:
 
 
 def _install() -> None:
-    from grouptalk_store import children
+    from multiprocessing.connection import Connection
 
-    serve_parent = children.serve_parent
+    send = Connection.send
 
-    def serve_with_gate(order_type, work):
-        def work_with_gate(order, send):
-            def send_and_wait(message):
-                send(message)
-                if "progress" in message:
-                    _wait_at_gate(message["progress"]["stage"])
+    def send_and_wait(channel, message):
+        send(channel, message)
+        if hasattr(message, "stage"):
+            _wait_at_gate(message.stage)
 
-            work(order, send_and_wait)
-
-        serve_parent(order_type, work_with_gate)
-
-    children.serve_parent = serve_with_gate
+    Connection.send = send_and_wait
 
 
 if sys.orig_argv[-1] == "grouptalk_workers.training":

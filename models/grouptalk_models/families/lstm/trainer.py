@@ -55,10 +55,7 @@ class Trainer(nn.Module):
         self.optimizer = torch.optim.AdamW(
             [
                 {"params": self.shared, "share": 1.0},
-                {
-                    "params": [p for one in model.describers for p in one.parameters()],
-                    "share": plan.describer_rate,
-                },
+                {"params": model.get_submodule("describers").parameters(), "share": plan.describer_rate},
                 {"params": self.head.parameters(), "lr": _HEAD_LEARNING_RATE},
             ],
             betas=(0.9, 0.98),

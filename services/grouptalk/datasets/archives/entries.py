@@ -36,16 +36,14 @@ def decode_name(name: bytes, legacy_encoding: str) -> Decoded:
 
 
 def check_unpacked_size(unpacked: int, packed: int, limits: Limits) -> None:
-    if unpacked > limits.max_unpacked_bytes:
-        raise limits.exceeded("max_unpacked_bytes", "The unpacked files are too large", "Send them in parts")
+    limits.check("max_unpacked_bytes", unpacked, "The unpacked files are too large", "Send them in parts")
     if unpacked > max(_ANY_RATIO_BELOW, packed * limits.max_compression_ratio):
         what = f"The file unpacks to over {unpacked // max(packed, 1):,} times its size"
         raise limits.exceeded("max_compression_ratio", what, "Send it without compression")
 
 
 def check_entry_count(entries: int, limits: Limits) -> None:
-    if entries > limits.max_entries:
-        raise limits.exceeded("max_entries", "There are too many files and folders", "Leave some out")
+    limits.check("max_entries", entries, "There are too many files and folders", "Leave some out")
 
 
 def invalid_archive(message: str) -> InvalidDataset:

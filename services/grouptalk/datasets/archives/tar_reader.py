@@ -18,6 +18,7 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+_KINDS: dict[bytes, Kind] = {tarfile.DIRTYPE: "folder", tarfile.LNKTYPE: "hard link"}
 _OTHER_ARCHIVES = {b"7z\xbc\xaf": "7-Zip", b"Rar!": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
 
 
@@ -66,12 +67,5 @@ def _tar_entry(archive: tarfile.TarFile, member: tarfile.TarInfo) -> Entry:
         decode_name(text.encode(errors="surrogateescape"), "latin_1")
         for text in (member.name, member.linkname)
     )
-    return Entry(name, _kind(member), member.size, extract, target.text)
-
-
-def _kind(member: tarfile.TarInfo) -> Kind:
-    if member.isreg():
-        return "file"
-    if member.isdir():
-        return "folder"
-    return "hard link" if member.islnk() else "link"
+    kind = "file" if member.isreg() else _KINDS.get(member.type, "link")
+    return Entry(name, kind, member.size, extract, target.text)

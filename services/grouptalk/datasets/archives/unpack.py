@@ -31,8 +31,7 @@ def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = 
     """
     limits = limits or Limits()
     size = archive.stat().st_size
-    if size > limits.max_archive_bytes:
-        raise limits.exceeded("max_archive_bytes", "The archive is too large", "Send it in parts")
+    limits.check("max_archive_bytes", size, "The archive is too large", "Send it in parts")
     with archive.open("rb") as file:
         head = file.read(8)
     destination.mkdir(parents=True, exist_ok=True)

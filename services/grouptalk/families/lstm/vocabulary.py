@@ -15,6 +15,7 @@ from grouptalk.errors import InvalidBundle
 END = 0  # also starts a sentence and pads it
 UNKNOWN = 1
 _RESERVED = ("<end>", "<unknown>")
+_MAX_WORDS = 30_000
 
 
 def pad(sentences: Sequence[Sequence[int]]) -> NDArray[np.int32]:
@@ -53,12 +54,7 @@ class Vocabulary:
         return [self.words[number] for number in numbers]
 
     def extended(
-        self,
-        captions: Iterable[Sequence[str]],
-        *,
-        min_count: int,
-        max_size: int = 30_000,
-        is_same_language: bool = True,
+        self, captions: Iterable[Sequence[str]], *, min_count: int, is_same_language: bool = True
     ) -> Self:
         """Add the words that `min_count` captions hold, commonest first. Known words keep their numbers.
 
@@ -77,7 +73,7 @@ class Vocabulary:
                     spellings[word] += 1  # its capitals are not only those of a sentence's start
         preferred = {word.lower(): word for word, _ in reversed(spellings.most_common())}
         new = [(word, count) for word, count in holders.most_common() if word not in self]
-        new = [(word, count) for word, count in new if count >= min_count][: max(0, max_size - len(self))]
+        new = [(word, count) for word, count in new if count >= min_count][: max(0, _MAX_WORDS - len(self))]
         # A word that the base model lacks is rare in the world, however common in these captions.
         floor = max(self.rarity) / 2 if is_same_language else 0
         used = self.encode(word for word, count in holders.items() if count >= min_count)

@@ -26,10 +26,8 @@ _MAX_DIFFERENCE = 0.01
 @torch.no_grad()
 def check_export(model: CaptionModel, bundle: Bundle, features: Tensor) -> None:
     """`model` is on the CPU, in evaluation mode. Each describer's greedy sentences are followed in both."""
-    graphs, runtime = (
-        Graphs(bundle.path, bundle.manifest_as(LstmManifest)),
-        Runtime(Settings(device="cpu", threads=1)),
-    )
+    graphs = Graphs(bundle.path, bundle.manifest_as(LstmManifest))
+    runtime = Runtime(Settings(device="cpu", threads=1))
     images, reading = model.reader(features), graphs.read(features.float().numpy())
     _require("reader", np.abs(reading.images - images.numpy()).max(), _MAX_DIFFERENCE)
 

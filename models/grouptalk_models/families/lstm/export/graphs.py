@@ -124,10 +124,8 @@ def _add_next_words(
     """Each image has a shortlist of its own, so here the rows go by image, and then by describer."""
     embed_dim = model.architecture.embed_dim
     shape: Shape = ["images", 1, "listed"]
-    shortlist, count = (
-        g.input("shortlist", shape, np.int64),
-        g.input("count", [1], np.int64),
-    )
+    shortlist = g.input("shortlist", shape, np.int64)
+    count = g.input("count", [1], np.int64)
     query = g.op("Reshape", g.op("Transpose", query, perm=_SWAP_FIRST_AXES), [0, -1, embed_dim + 1])
     query, hint_weight = g.multi_op("Split", query, [embed_dim, 1], axis=2, outputs=2)
     query, unit = g.quantised(query)

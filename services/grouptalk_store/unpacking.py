@@ -4,15 +4,20 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from grouptalk.datasets.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
-from grouptalk_api.forms import SavedFile
 
 _LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}
+
+
+class SavedFile(NamedTuple):
+    path: Path
+    name: str = ""  # as the client gave it, and not to be trusted; empty for a raw body
 
 
 def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
