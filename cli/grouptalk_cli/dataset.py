@@ -22,6 +22,7 @@ _PROBLEMS_IN_PASSING = 10
 _HARMLESS = {
     "unused_file",
     "guessed_encoding",
+    "unclear_split",
     "first_frame_only",
     "truncated_image",
     "tiny_image",

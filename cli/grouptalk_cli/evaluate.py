@@ -50,6 +50,8 @@ def evaluate(
                 f"The dataset has {counted(dataset.problem_count, 'problem')}: see `grouptalk dataset check`."
             )
         examples = _examples(dataset, split and _SPLITS[split])
+        if split is None and len(examples) < len(dataset.examples):
+            tell(f"Scoring the {examples[0].split} split. `--split all` scores every image.")
         references = [example.captions for example in examples]
         if results:
             captions = read_results(results, examples, warn=tell)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from grouptalk.datasets.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
 from grouptalk.datasets.problems import ProblemLog, quoted
+from grouptalk.datasets.shards import unpack_shards_in_place
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
 
-_LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", *IMAGE_SUFFIXES}
+_LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", ".xmp", *IMAGE_SUFFIXES}
 
 
 class SavedFile(NamedTuple):
@@ -22,7 +23,7 @@ class SavedFile(NamedTuple):
 
 def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
     """With `loose`, a picture or a caption file may come as it is, and is stored under its file name."""
-    problems = ProblemLog()
+    problems, packed_size = ProblemLog(), sum(file.path.stat().st_size for file in files)
     for file in files:
         try:
             skipped = unpack_archive(file.path, target, limits=limits)
@@ -31,6 +32,7 @@ def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, lo
             if not loose or PurePosixPath(file.name).suffix.lower() not in _LOOSE_SUFFIXES:
                 raise
             _store_loose(file, target)
+    unpack_shards_in_place(target, packed_size, limits, problems)
     return problems
 
 
@@ -52,7 +54,9 @@ def copy_folder(name: str, import_dir: Path | None, home: Path, target: Path, li
     """A copy, so that later changes to the folder reach no job. Links are not followed."""
     source = _locate(name, import_dir)
     if source.is_file():
-        return unpack_archive(source, target, limits=limits)
+        problems = unpack_archive(source, target, limits=limits)
+        unpack_shards_in_place(target, source.stat().st_size, limits, problems)
+        return problems
     problems, entries, size = ProblemLog(), 0, 0
     pending, home = [source], home.resolve()
     while pending:
@@ -71,6 +75,7 @@ def copy_folder(name: str, import_dir: Path | None, home: Path, target: Path, li
         elif path != home:  # a data folder that lies inside would be copied into itself without end
             (target / relative).mkdir(exist_ok=True)
             pending += path.iterdir()
+    unpack_shards_in_place(target, size, limits, problems)
     return problems
 
 

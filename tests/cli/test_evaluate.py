@@ -71,3 +71,15 @@ def test_what_the_caption_command_prints_scores_as_its_model_does(grouptalk, tmp
 
     assert of_file["bleu_1"] > 0
     assert of_file == pytest.approx({name: of_model[name] for name in of_file}, abs=1e-3)
+
+
+@pytest.mark.parametrize(("folders", "images"), [(("bus", "car", "train"), 3), (("test", "train"), 1)])
+def test_every_category_is_scored_and_a_split_that_was_chosen_is_named(grouptalk, tmp_path, folders, images):
+    for folder in folders:
+        write_files(tmp_path / "set", {f"{folder}/1.jpg": PICTURE, f"{folder}/1.txt": DOG})
+    write_files(tmp_path, {"results.json": lines(*((f"{folder}/1.jpg", DOG) for folder in folders))})
+
+    outcome = grouptalk("evaluate", "set", "--results", "results.json", "--json")
+
+    assert outcome.lines[0]["images"] == images
+    assert ("Scoring the test split" in outcome.err) == ("test" in folders)

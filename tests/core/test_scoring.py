@@ -69,11 +69,20 @@ def test_results_are_matched_by_id_or_by_name(tmp_path, encoding, as_lines):
     assert ["guessed_encoding" in warning for warning in warnings] == [True] * (encoding == "cp1252")
 
 
+def test_a_result_is_the_answer_and_its_id_may_lack_zeros(tmp_path):
+    (file := tmp_path / "results.json").write_text(
+        '{"image_id": 42, "text": "Describe it.", "answer": "A dog"}'
+    )
+
+    assert read_results(file, [Example("val/000042.jpg", ("x",))], print) == ["A dog"]
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
         ('[{"image_id": 7, "caption": "x"}]', "no caption for 1 of the 2 images, such as images/b.jpg"),
         ('[{"image_id": 7}]', "Entry 1"),
+        (json.dumps([{"image_id": 7, "caption": "A cafÃ©."}]), "Entry 1 .* garbled"),
         ('[{"image_id": 7, "caption": "x"', "line 1: The JSON is broken"),
         (json.dumps([{"image_id": i, "caption": c} for i, c in [(7, "x"), (7, "y"), ("b", "z")]]), "several"),
     ],

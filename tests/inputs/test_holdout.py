@@ -1,11 +1,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 from skimage import data as photos
 
 from grouptalk.datasets import Dataset, Example, check_trainable, hold_out, read_dataset
+from grouptalk.datasets.copies import find_copies
 from grouptalk.errors import InvalidDataset
 from tests.support.dataset_files import PICTURE, write_files
 from tests.support.odd_images import cat, saved
@@ -47,6 +49,14 @@ def test_a_dev_image_with_a_copy_in_training_is_not_scored():
     assert [example.image for example in hold_out(dataset, 0)[1]] == ["18.jpg"]
 
 
+def test_a_copy_of_a_test_image_is_not_trained_on():
+    dataset = dataset_of(6, split=lambda n: ("train", "train", "train", "dev", "test", "test")[n])
+
+    train, _ = hold_out(replace(dataset, copy_of={"4.jpg": "0.jpg", "1.jpg": "5.jpg"}), 0)
+
+    assert [example.image for example in train] == ["2.jpg"]
+
+
 @pytest.mark.parametrize("groups", [2, 5, 25])
 def test_a_group_is_never_on_both_sides(groups):
     train, held_out = hold_out(dataset_of(100, group=lambda n: str(n % groups)), 0)
@@ -67,20 +77,32 @@ def test_a_dataset_that_cannot_be_divided_says_why(dataset, reason):
         hold_out(dataset, 0)
 
 
-def test_copies_are_found_when_resized_or_saved_again_and_stay_together(tmp_path):
+def test_copies_are_found_when_resized_mirrored_or_saved_again_and_stay_together(tmp_path):
     images = {f"other-{n}.jpg": PICTURE for n in range(16)} | {
         "cat.jpg": saved(cat()),
         "cat2.jpg": saved(cat()),
         "cat3.jpg": saved(cat().resize((203, 150)), quality=50),
         "cat4.png": saved(cat().resize((1000, 750)), "PNG"),
-        "mirrored.jpg": saved(cat().transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
+        "cat5.jpg": saved(cat().transpose(Image.Transpose.FLIP_LEFT_RIGHT)),
         "coffee.jpg": saved(photos.coffee()),
     }
     dataset = read_dataset(write_files(tmp_path, {**images, "c.csv": "".join(f"{n},Hi\n" for n in images)}))
 
-    assert dataset.copy_of == dict.fromkeys(["cat2.jpg", "cat3.jpg", "cat4.png"], "cat.jpg")
+    assert dataset.copy_of == dict.fromkeys(["cat2.jpg", "cat3.jpg", "cat4.png", "cat5.jpg"], "cat.jpg")
     for seed in range(20):
-        assert sum(example.image.startswith("cat") for example in hold_out(dataset, seed)[1]) in (0, 4)
+        assert sum(example.image.startswith("cat") for example in hold_out(dataset, seed)[1]) in (0, 5)
+
+
+def test_copies_are_found_among_many_pictures_that_are_as_bright():
+    rng = np.random.default_rng(0)
+    halves = rng.integers(-100, 100, (1500, 1, 2, 3))
+    originals = 128 + np.concatenate([halves, -halves], axis=1).repeat(4, axis=1).repeat(4, axis=2)
+    copies = originals[:20] + rng.integers(0, 2, (20, 8, 8, 3))
+    names = [str(n) for n in range(1520)]
+
+    copy_of = find_copies(names, np.concatenate([originals, copies]).astype(np.uint8))
+
+    assert copy_of == {str(1500 + n): str(n) for n in range(20)}
 
 
 @pytest.mark.parametrize(("from_scratch", "fewest"), [(False, 10), (True, 20)])

@@ -85,6 +85,27 @@ def test_given_splits_are_kept(form, tmp_path):
     assert [example.split for example in dataset.examples] == ["train", "test"]
 
 
+@pytest.mark.parametrize(
+    ("splits", "problems"),
+    [
+        ({"bus": None, "car": None, "train": None}, []),
+        ({"bus": None, "train": None}, []),
+        ({"test/bus": "test", "test/train": "test", "train/bus": "train"}, []),
+        ({"photos": None, "test": "test"}, []),
+        ({"exam": None, "homework": None, "test": None}, [("unclear_split", "test/", None)]),
+    ],
+)
+@pytest.mark.parametrize(("name", "text"), [("1.txt", "Hi"), ("metadata.csv", "file_name,text\n1.jpg,Hi")])
+def test_the_folders_beside_it_tell_a_split_from_a_category(splits, problems, name, text, tmp_path):
+    for folder in splits:
+        write_files(tmp_path, below(folder, {"1.jpg": PICTURE, name: text}))
+
+    dataset = read_dataset(tmp_path)
+
+    assert {e.image.removesuffix("/1.jpg"): e.split for e in dataset.examples} == splits
+    assert problems_of(dataset) == problems
+
+
 def test_an_enclosing_folder_named_test_is_no_split(tmp_path):
     dataset = read_dataset(write_files(tmp_path, below("test", {**IMAGES, **SIDECARS})))
 
@@ -138,7 +159,7 @@ def test_a_windows_row_in_a_utf8_file_is_reported(tmp_path):
 
     dataset = read_dataset(write_files(tmp_path, {**IMAGES, "c.csv": table}))
 
-    assert problems_of(dataset) == [("guessed_encoding", "c.csv", None)]
+    assert problems_of(dataset) == [("garbled_caption", "c.csv", 1), ("guessed_encoding", "c.csv", None)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

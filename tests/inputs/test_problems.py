@@ -34,12 +34,14 @@ SHOP = {**GOOD, "shop.csv": "sku,image,title,description\nA1,good.jpg,Red mug,A 
         ("../good.jpg,A cat,", {}, "outside_dataset", "outside"),
         ("x/../../good.jpg,A cat,", {}, "outside_dataset", "outside"),
         ("{outside},A cat,", {}, "outside_dataset", "outside"),
-        ("C:\\photos\\good.jpg,A cat,", {}, "outside_dataset", "outside"),
+        ("C:\\photos\\gone.jpg,A cat,", {}, "outside_dataset", "outside"),
     ],
 )
 def test_a_bad_row_is_listed_with_its_file_and_line(row, files, code, names, tmp_path):
-    write_files(tmp_path, GOOD)
-    table = f'image,caption,split\ngood.jpg,"A\ndog",train\n\n{row.format(outside=tmp_path / "good.jpg")}\n'
+    write_files(tmp_path, {**GOOD, "private.jpg": PICTURE})
+    table = (
+        f'image,caption,split\ngood.jpg,"A\ndog",train\n\n{row.format(outside=tmp_path / "private.jpg")}\n'
+    )
 
     dataset = read_dataset(write_files(tmp_path / "set", {**GOOD, **files, "c.csv": table}))
 

@@ -35,6 +35,7 @@ WORDS = [
 ]
 captions = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
 captions = captions.filter(lambda text: any(map(str.isalnum, text)))
+captions = captions.filter(lambda text: text.count("2024") + text.count("1,000") < 4)  # else they are a box
 names = st.text("abé1 ._-", max_size=6).map(lambda middle: f"p{middle}x.jpg")
 datasets = st.dictionaries(
     names, st.lists(captions, min_size=1, max_size=3, unique=True), min_size=1, max_size=4

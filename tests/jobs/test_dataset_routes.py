@@ -24,8 +24,9 @@ def summary(dataset):
         lambda files: {"files": {"file": ("птицы.bin", zipped(files))}},
         lambda files: {"content": tarred(files, "gz"), "headers": {"Content-Type": "application/json"}},
         lambda files: {"files": [("file", file) for file in files.items()]},
+        lambda files: {"content": zipped({"00000.tar": tarred(files)})},
     ],
-    ids=["zip in a form", "mislabelled raw tar", "loose files"],
+    ids=["zip in a form", "mislabelled raw tar", "loose files", "zip of shards"],
 )
 def test_every_form_of_upload_is_read(client, body):
     response = client.post("/datasets", params=WAIT, **body(sidecar_files(3)))

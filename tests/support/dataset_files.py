@@ -1,6 +1,7 @@
 """Writes small datasets and archives."""
 
 import io
+import json
 import tarfile
 import zipfile
 import zlib
@@ -28,6 +29,10 @@ def write_files(folder: Path, files: dict[str, object]) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(contents(name, value))
     return folder
+
+
+def json_lines(*records: object) -> str:
+    return "\n".join(map(json.dumps, records))
 
 
 def zipped(files: dict[str, object], method: int = zipfile.ZIP_DEFLATED) -> bytes:

@@ -11,6 +11,7 @@ from typing import Any
 
 from grouptalk.datasets.files import list_files
 from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.shards import ARCHIVE_SUFFIX
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
 from grouptalk_cli.backends import route
@@ -65,7 +66,9 @@ class _DatasetSender:
         self.dataset_id: str | None = None
 
     def send(self, root: Path) -> None:
-        listed = (root / name for name in sorted(list_files(root, Limits(), ProblemLog())))
+        # An archive that is still packed is a back-up. Alone in a part, it would pass for a shard.
+        names = sorted(list_files(root, Limits(), ProblemLog()))
+        listed = (root / name for name in names if not ARCHIVE_SUFFIX.search(name))
         sizes = {file: file.stat().st_size + _TAR_OVERHEAD for file in listed if os.access(file, os.R_OK)}
         files, sent, part_bytes = list(sizes), 0, PART_BYTES
         with ProgressBar() as bar:

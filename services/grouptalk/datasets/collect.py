@@ -1,24 +1,26 @@
 """Gathers the rows of all caption files by image, and says why a row is left out."""
 
-import posixpath
-import re
-import unicodedata
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from grouptalk.datasets.captions import checked_caption
 from grouptalk.datasets.dataset import Example, Split
-from grouptalk.datasets.files import FileIndex
-from grouptalk.datasets.problems import quoted
+from grouptalk.datasets.files import FileIndex, left_behind
+from grouptalk.datasets.not_captions import is_question, without_settings
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
-from grouptalk.datasets.splits import split_named, split_of_caption_file, split_of_folder
+from grouptalk.datasets.splits import implied_splits, split_named, split_of_caption_file
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
-from grouptalk.text import is_splittable
+from grouptalk.options import MAX_WORDS
+from grouptalk.text import split_words
 
-# Terminal colours, control characters, and Excel's way of writing a line break.
-_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u200b]|_x000[AD]_")
-_INVISIBLE = re.compile("[\xad\ufeff\u2060\ud800-\udfff]")
-_ALPHANUMERIC = re.compile(r"[^\W_]")
+_MOSTLY = 0.8
+_TAKEN_FOR_A_CATEGORY = (
+    "It stands among other names, none of them `train`, so it was taken for a category and will be trained "
+    "on. If it is a split, put the others in `train/`."
+)
 
 
 @dataclass(slots=True)
@@ -30,7 +32,6 @@ class Entry:
     captions: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # a caption to the file that first gave it
     split: Split | None = None  # from a column or a list
-    implied_split: Split | None = None  # from the name of a file or a folder
     group: str | None = None
     id: str | None = None
     named_with_caption: bool = False
@@ -42,9 +43,12 @@ class Collector:
         self.layouts: set[str] = set()
         self._files = files
         self._limits = limits
+        self._sidecars: set[str] = set()
         self._caption_count = 0
         self._last_reference = ("", "")
         self._last_image = ""
+        # Rows whose path only ends like their image's wait, as another row may fit it better.
+        self._by_tail: dict[str, list[tuple[tuple[int, str], CaptionFile, Row]]] = defaultdict(list)
 
     def add(self, file: CaptionFile, row: Row, image: str | None = None) -> None:
         """`image` is the file that the row means, where that is known already."""
@@ -54,8 +58,84 @@ class Collector:
             self.layouts.add(file.layout)
         try:
             image = image or self._find(file, row)
-            entry = self.entries.get(image) or self._new_entry(file, row, image)
-            entry.named_with_caption |= bool(row.captions)
+        except InvalidDataset as error:
+            file.report(error.code, row.line, error.message)
+            return
+        if ("/" in row.image or "\\" in row.image) and (fit := left_behind(row.image, image)):
+            self._by_tail[image].append((fit, file, row))
+        else:
+            self._add_row(file, row, image)
+
+    def settle_tails(self) -> None:
+        """Of `/x/cats/1.jpg` and `/x/dogs/1.jpg`, at most one is the dataset's `1.jpg`."""
+        for image, claims in self._by_tail.items():
+            best = max(shared for (shared, _), _, _ in claims)
+            folders = {folder for (shared, folder), _, _ in claims if shared == best}
+            for (shared, _), file, row in claims:
+                if shared == best and len(folders) == 1:
+                    self._add_row(file, row, image)
+                else:
+                    message = (
+                        f"{quoted(row.image)} ends like {quoted(image)}, but so does a path in another "
+                        "folder. Give its path in the dataset."
+                    )
+                    file.report("ambiguous_image", row.line, message)
+        self._by_tail.clear()
+
+    def drop_questions(self, problems: ProblemLog) -> None:
+        """A caption may be a question, but not where nearly all of a file's are, or of the sidecars'."""
+        total: Counter[str] = Counter()
+        questions = defaultdict(list)
+        for image, entry in self.entries.items():
+            for caption, file in entry.sources.items():
+                origin = "" if file in self._sidecars else file
+                total[origin] += 1
+                if caption.endswith(("?", "？", "<image>")) and is_question(caption):
+                    questions[origin].append((image, caption, file))
+        for origin, found in questions.items():
+            for image, caption, file in found if len(found) >= max(2, _MOSTLY * total[origin]) else ():
+                entry = self.entries[image]
+                entry.captions = [other for other in entry.captions if other != caption]
+                message = (
+                    f"The text of {quoted(image)} is a question, like the others: {quoted(caption)}. "
+                    "Write what the picture shows, or pick the captions with --caption-column."
+                )
+                problems.add("not_a_caption", file, None, message)
+
+    def has_captions(self, file: CaptionFile, row: Row, image: str | None) -> bool:
+        with suppress(InvalidDataset, KeyError):
+            return bool(self.entries[image or self._find(file, row)].captions)
+        return False
+
+    def examples(self, images: list[str], problems: ProblemLog) -> list[Example]:
+        entries = [self.entries[image] for image in images]
+        within = self._files.within
+        folders = [within(image)[: within(image).rfind("/") + 1] for image in images]
+        files = ["" if entry.file in self._sidecars else within(entry.file) for entry in entries]
+        by_folder, by_file = implied_splits(set(folders)), implied_splits(set(files))
+        implied = [by_file[file] or by_folder[folder] for file, folder in zip(files, folders, strict=True)]
+        taken_for_categories = {
+            next((path for path in paths if split_of_caption_file(path) in ("dev", "test")), "")
+            for entry, split, *paths in zip(entries, implied, folders, files, strict=True)
+            if not (entry.split or split)
+        }
+        for path in sorted(taken_for_categories - {""}):
+            problems.add("unclear_split", path, None, _TAKEN_FOR_A_CATEGORY)
+        # A lone `test/` or `captions_val2017.json` is all that there is to learn from, and a `train/` with
+        # nothing held back may be about trains.
+        if len(set(implied)) == 1 or not {"dev", "test"} & {*implied, *(entry.split for entry in entries)}:
+            implied = [None] * len(entries)
+        return [
+            Example(image, tuple(entry.captions), entry.split or split, entry.group, entry.id)
+            for image, entry, split in zip(images, entries, implied, strict=True)
+        ]
+
+    def _add_row(self, file: CaptionFile, row: Row, image: str) -> None:
+        if file.layout == "sidecars":
+            self._sidecars.add(file.name)
+        entry = self.entries.get(image) or self.entries.setdefault(image, Entry(file.name, row.line))
+        entry.named_with_caption |= bool(row.captions)
+        try:
             self._label(entry, row)
         except InvalidDataset as error:
             file.report(error.code, row.line, error.message)
@@ -65,26 +145,6 @@ class Collector:
                 self._add_caption(entry, caption, file, row)
             except InvalidDataset as error:
                 file.report(error.code, row.line, f"The caption of {quoted(row.image)} {error.message}")
-
-    def has_captions(self, file: CaptionFile, row: Row) -> bool:
-        with suppress(InvalidDataset, KeyError):
-            return bool(self.entries[self._find(file, row)].captions)
-        return False
-
-    def examples(self, images: list[str]) -> list[Example]:
-        entries = [self.entries[image] for image in images]
-        # A lone `test/` folder or `captions_val2017.json` is all that there is to learn from.
-        names_differ = len({entry.implied_split for entry in entries}) > 1
-        return [
-            Example(
-                image,
-                tuple(entry.captions),
-                entry.split or (entry.implied_split if names_differ else None),
-                entry.group,
-                entry.id,
-            )
-            for image, entry in zip(images, entries, strict=True)
-        ]
 
     def _find(self, file: CaptionFile, row: Row) -> str:
         if not row.image:
@@ -96,11 +156,6 @@ class Collector:
 
     def _split_of(self, file: CaptionFile) -> Split | None:
         return None if file.layout == "sidecars" else split_of_caption_file(self._files.within(file.name))
-
-    def _new_entry(self, file: CaptionFile, row: Row, image: str) -> Entry:
-        implied = self._split_of(file) or split_of_folder(posixpath.dirname(self._files.within(image)))
-        entry = self.entries[image] = Entry(file.name, row.line, implied_split=implied)
-        return entry
 
     def _label(self, entry: Entry, row: Row) -> None:
         split = split_named(row.split) if row.split else None
@@ -118,19 +173,10 @@ class Collector:
         entry.id = entry.id or row.id[:200] or None
 
     def _add_caption(self, entry: Entry, text: str, file: CaptionFile, row: Row) -> None:
-        caption = tidy_caption(text)
-        if len(caption) > self._limits.max_caption_chars:
-            error = self._limits.exceeded(
-                "max_caption_chars", f"has {len(caption):,} characters", "Shorten it"
-            )
-            raise InvalidDataset(error.message, code="caption_too_long")
-        if not _ALPHANUMERIC.search(caption):
-            raise InvalidDataset("is empty. Write one, or remove the image.", code="empty_caption")
-        if not caption.isascii() and not is_splittable(caption):
-            message = (
-                "is in a script without spaces between words, which the tokenizer cannot split. Add spaces."
-            )
-            raise InvalidDataset(message, code="unsupported_script")
+        if row.fault:
+            raise InvalidDataset(row.fault, code="not_a_caption")
+        prompt = without_settings(text)
+        caption = checked_caption(prompt or text, self._limits)
         source = entry.sources.get(caption)
         if source is not None and not (row.numbered and source == file.name):
             raise InvalidDataset(
@@ -138,9 +184,12 @@ class Collector:
             )
         entry.sources[caption] = file.name
         entry.captions.append(caption)
-
-
-def tidy_caption(text: str) -> str:
-    if not (text.isascii() and text.isprintable()) or "_x000" in text:
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", _CONTROL.sub(" ", text)))
-    return " ".join(text.split())
+        if prompt and prompt != text:
+            message = f"Only the prompt of {quoted(row.image)} was kept, and not the generator's settings."
+            file.report("not_a_caption", row.line, message)
+        if len(caption) > MAX_WORDS and (length := len(split_words(caption))) > MAX_WORDS:
+            message = (
+                f"The caption of {quoted(row.image)} has {length} words and punctuation marks, and training "
+                f"keeps at most {MAX_WORDS}. Shorten it, or make several captions of it."
+            )
+            file.report("long_caption", row.line, message)

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from grouptalk.datasets.files import is_url
+from grouptalk.datasets.not_captions import asks_for_something_else, is_question
 from grouptalk.datasets.problems import quoted
-from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
+from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row, only_an_answer
 from grouptalk.datasets.splits import split_named
 from grouptalk.errors import InvalidDataset
 
@@ -24,6 +25,13 @@ _CAPTION_RANKS = (
     re.compile(r".*caption.*"),
     re.compile(r"(?:text|sentence)s?"),
     re.compile(r".*description|desc|title|comments?|alt|alttext|prompt|raw"),
+)
+_QUESTION = re.compile(r"question|instruction|query|prompt|prefix|input|user|human")
+_ANSWER = re.compile(r"answers?|response|output|completion|suffix|assistant")
+_BOX = re.compile(r"[xy](?:min|max|cent[er]+|[12])?|[wh]|width|height|left|top|right|bottom|bbox.*")
+_ABOUT_THE_FILE = re.compile(
+    r"(?:author|artist|creator|photographer|owner|camera)(?:name)?|credits?|attribution|copyright|rights"
+    r"|licen[cs]e(?:name)?|source|date(?:time|taken)?|negativeprompt"
 )
 _HOW_TO_PICK = "Pick one with --caption-column, or with `caption_column` over HTTP."
 _SERIAL = re.compile(r"[ _.#-]*\d+$|[ _-][a-z]$")
@@ -43,14 +51,22 @@ class Columns:
     group: int | None = None
     id: int | None = None
     number: int | None = None  # of the caption among its image's
+    question: int | None = None  # that the captions answer
+    answer_name: str = ""
 
     def row(self, line: int, cells: Sequence[str], captions: Sequence[str]) -> Row:
-        image, split, group, image_id = (
+        image, split, group, image_id, question = (
             cells[at] if at is not None and at < len(cells) else ""
-            for at in (self.image, self.split, self.group, self.id)
+            for at in (self.image, self.split, self.group, self.id, self.question)
         )
         image, numbered = CAPTION_NUMBER.subn("", image)
-        return Row(line, image, captions, split, group, image_id, bool(numbered) or self.number is not None)
+        fault = (
+            only_an_answer(question, self.answer_name)
+            if question and asks_for_something_else(question)
+            else ""
+        )
+        is_numbered = bool(numbered) or self.number is not None
+        return Row(line, image, captions, split, group, image_id, is_numbered, fault)
 
 
 @lru_cache(maxsize=1024)
@@ -69,6 +85,10 @@ def is_image_name(name: str) -> bool:
 
 def is_caption_name(name: str) -> bool:
     return any(rank.fullmatch(_family(name)) for rank in _CAPTION_RANKS)
+
+
+def has_question_and_answer(names: Sequence[str]) -> bool:
+    return all(any(role.fullmatch(_family(name)) for name in names) for role in (_QUESTION, _ANSWER))
 
 
 def choose_columns(
@@ -93,18 +113,32 @@ def choose_columns(
         )
         roles["split"] = next(splits, None)
     free = [at for at in range(len(names)) if at != image and at not in roles.values()]
-    if captions is None and file.caption_column:
-        captions = _requested(file.caption_column, names)
-    elif captions is None:
-        captions = _guess_captions(file, names, values, free)
-    return Columns(image, tuple(captions), **roles)
+    if file.caption_column:
+        captions = _requested(file.caption_column, names) if captions is None else captions
+        return Columns(image, tuple(captions), **roles)  # type: ignore[arg-type]
+    answers = [at for at in free if _ANSWER.fullmatch(_family(names[at]))]
+    questions = [
+        at
+        for at in free
+        if answers
+        and at not in answers
+        and (_QUESTION.fullmatch(_family(names[at])) or _share(values[at], is_question) > 0.5)
+    ]
+    if captions is None:
+        free = [at for at in free if at not in questions and not _ABOUT_THE_FILE.fullmatch(_plain(names[at]))]
+        captions = _guess_captions(file, names, values, free, answers if questions else [])
+    columns = Columns(image, tuple(captions), **roles)  # type: ignore[arg-type]
+    if questions and captions and captions[0] in answers:
+        return replace(columns, question=questions[0], answer_name=names[captions[0]])
+    return columns
 
 
 def _image_likeness(file: CaptionFile, name: str, cells: list[str]) -> float:
     scores = list(map(file.image_likeness, cells))
     if is_image_name(name):
         return sum(scores) + len(cells) / 2 + 0.5
-    return sum(score for score in scores if score >= 3 or not is_caption_name(name))  # `dog` for `dog.jpg`
+    total = sum(score for score in scores if score >= 3 or not is_caption_name(name))  # `dog` for `dog.jpg`
+    return total + 0.25 * (total and _plain(name) == "id")  # a class's number can match a file's too
 
 
 def _requested(request: str, names: Sequence[str]) -> list[int]:
@@ -122,10 +156,13 @@ def _requested(request: str, names: Sequence[str]) -> list[int]:
 
 
 def _guess_captions(
-    file: CaptionFile, names: Sequence[str], values: list[list[str]], free: list[int]
+    file: CaptionFile, names: Sequence[str], values: list[list[str]], free: list[int], answers: list[int]
 ) -> list[int]:
     worded = [at for at in free if _share(values[at], lambda cell: _is_wording(file, cell)) > 0.5]
     prose = [at for at in worded if _share(values[at], lambda cell: cell.count(" ") >= 2) >= 0.5]
+    numeric = [at for at in free if _share(values[at], lambda cell: cell.replace(".", "").isdigit()) == 1]
+    if sum(not names[at] or bool(_BOX.fullmatch(_plain(names[at]))) for at in numeric) >= 4:
+        worded = prose  # the names of the boxes' classes are no captions
     if not any(names):
         if len({any(" " in cell for cell in values[at]) for at in worded}) > 1:  # sentences beside labels
             raise _rivals(names, worded)
@@ -136,7 +173,7 @@ def _guess_captions(
         at for at in ranks[0] if at in worded
     ]
     ranks[-1] = sorted({*ranks[-1], *prose})
-    candidates = next(filter(None, [*ranks, worded]), [])
+    candidates = next(filter(None, [*ranks[:-1], answers, ranks[-1], worded]), [])
     if len({_family(names[at]) for at in candidates} - {""}) > 1:
         raise _rivals(names, candidates)
     return candidates

@@ -7,8 +7,10 @@ import os
 import posixpath
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -21,7 +23,9 @@ from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
 
 _CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
-_URL = re.compile(r"(?:https?|ftp|s3|gs|file)://|data:image/|www\.\S+/", re.IGNORECASE)
+_URL = re.compile(r"(?:https?|ftp|s3|gs)://|data:image/|www\.\S+/", re.IGNORECASE)
+_FILE_URL = re.compile(r"^file:/+", re.IGNORECASE)
+_WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:\.0)?")
 _MAX_NAME_CHARS = 1024
 _MAX_NAMESAKES = 16
 
@@ -43,6 +47,25 @@ def _fold(name: str) -> str:
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 
+def plain_number(name: str) -> str | None:
+    """`1` for `0001`, whose zeros Excel and COCO's ids drop, and for the `1.0` that pandas writes."""
+    match = _WHOLE_NUMBER.fullmatch(name[:50])
+    return match[1] if match else None
+
+
+def _as_path(reference: str) -> str:
+    return _FILE_URL.sub("/", reference.replace("\\", "/"))
+
+
+def left_behind(reference: str, image: str) -> tuple[int, str] | None:
+    """For a path that only ends like `image`: how many of its folders match, and all of its folders."""
+    folder = _fold(posixpath.dirname(posixpath.normpath(_as_path(reference))))
+    theirs = [name for name in folder.split("/") if name not in ("", "..")]
+    ours = _fold(image).split("/")[:-1]
+    shared = len(list(takewhile(bool, map(str.__eq__, reversed(theirs), reversed(ours)))))
+    return (shared, folder) if shared < len(theirs) else None
+
+
 class FileIndex:
     def __init__(self, root: Path, names: Iterable[str]) -> None:
         self.root = root
@@ -53,10 +76,14 @@ class FileIndex:
         # Each image under its folded path, with and without its suffix, and under every tail of those.
         self._by_path: dict[str, list[str]] = defaultdict(list)
         self._by_tail: dict[str, list[str]] = defaultdict(list)
+        self._by_number: dict[str | None, list[str]] = defaultdict(list)
         self._image_folders: set[str] = set()
         for name in filter(has_image_suffix, self.names):
             folded = _fold(self.within(name))
             self._image_folders.update(folded[: slash.end()] for slash in re.finditer("/", folded))
+            number = plain_number(posixpath.basename(folded).rpartition(".")[0])
+            if number and len(self._by_number[number]) <= _MAX_NAMESAKES:
+                self._by_number[number].append(name)
             for key in (folded, folded.rpartition(".")[0]):
                 self._by_path[key].append(name)
                 while key := key.partition("/")[2]:
@@ -72,23 +99,30 @@ class FileIndex:
         matches = self._by_path.get(_fold(self.within(name)), [])
         return [match for match in matches if name in (match, match.rpartition(".")[0])] or matches
 
+    def images_from(self, start: str) -> list[str]:
+        """Images whose path begins with `start`: enough to tell one from several."""
+        first = bisect_left(self.names, start)
+        following = self.names[first : first + _MAX_NAMESAKES]
+        return [name for name in following if name.startswith(start) and has_image_suffix(name)]
+
     def knows(self, reference: str, folder: str) -> bool:
-        return not is_url(reference) and bool(self._matches(reference.replace("\\", "/"), folder))
+        return not is_url(reference) and bool(self._matches(_as_path(reference), folder))
 
     def find(self, reference: str, folder: str, split: Split | None) -> str:
         """What a caption file in `folder`, for `split`, means by `reference`. Raises InvalidDataset."""
-        path = reference.replace("\\", "/")
+        path = _as_path(reference)
         if is_url(path):
             message = (
                 f"{quoted(reference)} is a URL, and GroupTalk fetches none. Download it and name the file."
             )
             raise InvalidDataset(message, code="image_url")
-        if is_absolute(path) or (".." in path and _joined(folder, path).startswith("../")):
+        climbs_out = ".." in path and _joined(folder, path).startswith("../")
+        matches = self._matches(path, folder) or ("%" in path and self._matches(unquote(path), folder))
+        if climbs_out or (is_absolute(path) and not matches):
             message = (
                 f"{quoted(reference)} is outside the dataset. Put the image inside, and use a relative path."
             )
             raise InvalidDataset(message, code="outside_dataset")
-        matches = self._matches(path, folder) or ("%" in path and self._matches(unquote(path), folder))
         if not matches:
             message = f"The image {quoted(reference)} is not in the dataset. Add it, or correct the name."
             raise InvalidDataset(message, code="missing_image")
@@ -106,6 +140,8 @@ class FileIndex:
     def _matches(self, path: str, folder: str) -> list[str]:
         if not path or len(path) > _MAX_NAME_CHARS:
             return []
+        if is_absolute(path):
+            return self._by_longest_tail(posixpath.normpath(path), folder)
         for start, rest in ((folder, path), (folder, f"images/{path}"), (self._enclosing, path)):
             candidate = _joined(start, rest)
             if candidate in self._exact:
@@ -113,7 +149,7 @@ class FileIndex:
             if matches := self.images_at(candidate):
                 return matches
         tail = _fold(posixpath.normpath(path))
-        if matches := self._by_tail.get(tail, []):
+        if matches := self._by_tail.get(tail) or self._by_number.get(plain_number(tail), []):
             if len(matches) > _MAX_NAMESAKES:
                 return matches
             nearby = [name for name in matches if name.startswith(f"{folder}/")]
@@ -127,6 +163,18 @@ class FileIndex:
                 break
             if matches := self._by_path.get(tail, []):
                 return matches
+        return []
+
+    def _by_longest_tail(self, path: str, folder: str) -> list[str]:
+        """For a path that was absolute on the exporter's machine."""
+        tail = _fold(path)
+        while "/" in tail:
+            parent, _, tail = tail.partition("/")
+            if "/" not in tail and f"{parent}/" in self._image_folders:
+                break  # `cats/` is here and lacks it, so `dogs/` has only a namesake
+            matches = self._by_path.get(tail, []) + self._by_tail.get(tail, [])
+            if matches:
+                return self.images_at(_joined(folder, tail)) or matches
         return []
 
 

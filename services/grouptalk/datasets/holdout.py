@@ -39,6 +39,13 @@ def hold_out(dataset: Dataset, seed: int = 0) -> tuple[list[Example], list[Examp
     if not pool:
         message = "No image is left to train on: all are in the dev or the test split. Put some in `train`."
         raise InvalidDataset(message, code="dataset_too_small")
+    tested = {dataset.copy_of.get(example.image, example.image) for example in dataset.split("test")}
+    untested = [
+        example for example in pool if dataset.copy_of.get(example.image, example.image) not in tested
+    ]
+    if 0 < len(untested) < len(pool):
+        logger.warning("Copies of test images are not trained on: %d.", len(pool) - len(untested))
+        pool = untested
     if dev := dataset.split("dev"):
         trained = {
             example.image

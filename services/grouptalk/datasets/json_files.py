@@ -7,15 +7,21 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any
 
-from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name, no_caption_key
+from grouptalk.datasets.columns import (
+    Columns,
+    choose_columns,
+    has_question_and_answer,
+    is_caption_name,
+    no_caption_key,
+)
 from grouptalk.datasets.files import suffix_of
 from grouptalk.datasets.json_stream import PIECE_CHARS, Item, stream_items, too_deep
+from grouptalk.datasets.nested import TEXT_KEYS, flatten, is_chat
 from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.rows import CaptionFile, Row, check_caption_count
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
 
 _NOT_CAPTIONS = ("info", "licenses", "categories", "dataset", "type")
-_TEXT_KEYS = ("raw", "caption", "text")
 _COCO_RESULT_KEYS = {"image_id", "caption"}
 _MAX_KEYS = 500
 _MAX_KEY_SETS = 256
@@ -37,7 +43,8 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
             and ("image_id" in value or file.layout == "coco")
         ):
             if "caption" not in value and ("bbox" in value or "category_id" in value):
-                return  # boxes and masks
+                file.why_unused = "It holds boxes or masks, and no captions."
+                return
             yield from coco.annotation(line, value)
         elif key is not None and key not in _NOT_CAPTIONS and file.image_likeness(key):
             fields = value if isinstance(value, dict) else {"caption": value}
@@ -45,19 +52,14 @@ def read_json(file: CaptionFile) -> Iterator[Row]:
         elif isinstance(value, dict) and key not in _NOT_CAPTIONS:
             file.is_doubtful = key is None and value.keys() == _COCO_RESULT_KEYS
             yield from records.rows(line, value)
+        elif key is None and is_chat(value):
+            yield from records.rows(line, {"messages": value})
         elif key is None and isinstance(value, list) and len(value) > 1:
             yield from records.rows(line, {"image": value[0], "caption": value[1:]})
         elif key is None:
             records.skip(line)
     yield from coco.finish()
     records.finish()
-
-
-def read_json_sidecar(file: CaptionFile, image: str) -> Iterator[Row]:
-    """`photo.json` beside `photo.jpg`, as img2dataset writes it."""
-    for line, key, value in stream_items(file.text.pieces(PIECE_CHARS), file.limits):
-        if key in ("caption", "captions", "text"):
-            yield Row(line, image, _texts(value))
 
 
 def _is_json_lines(file: CaptionFile) -> bool:
@@ -103,13 +105,21 @@ def _check_depth(number: int, line: str, file: CaptionFile) -> None:
 def _text(value: Any) -> str:
     """A caption or an id that was saved as a number is text all the same."""
     if isinstance(value, dict):
-        value = next((value[key] for key in (*_TEXT_KEYS, "path") if key in value), value.get("tokens"))
+        value = next((value[key] for key in (*TEXT_KEYS, "path") if key in value), value.get("tokens"))
         value = " ".join(map(str, value)) if isinstance(value, list) else value
     return str(value).strip() if isinstance(value, str | int | Decimal) else ""
 
 
-def _texts(value: Any) -> list[str]:
-    return [_text(item) for item in value] if isinstance(value, list) and value else [_text(value)]
+def caption_texts(value: Any) -> list[str]:
+    """An object with no text stays JSON, so that it is reported as that and not as an empty caption."""
+    if isinstance(value, dict) and isinstance(value.get("text"), list):
+        value = value["text"]
+    items = value if isinstance(value, list) and value else [value]
+    return [_text(item) or (json.dumps(item, default=str) if _is_nested(item) else "") for item in items]
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, dict | list) and bool(value) and not any(key in value for key in TEXT_KEYS)
 
 
 class _Records:
@@ -124,15 +134,18 @@ class _Records:
         self._without_caption: list[tuple[tuple[str, ...], Row]] = []
 
     def rows(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
+        record, fault = flatten(record, self._file)
         keys = tuple(islice(record, _MAX_KEYS))
-        texts = [_texts(record[key]) for key in keys]
-        cells = [values[0] for values in texts]
+        values = [record[key] for key in keys]
+        cells = [_text(value[0] if isinstance(value, list) and value else value) for value in values]
         columns = self._columns.get(keys) or self._choose(keys, cells)
         if columns is None:
             self.skip(line)
             return
-        captions = [text for at in columns.captions if any(texts[at]) for text in texts[at]]
+        lists = [caption_texts(values[at]) for at in columns.captions]
+        captions = [text for texts in lists if any(texts) for text in texts]
         row = columns.row(line, cells, captions or [""])
+        row.fault = row.fault or fault
         row.numbered |= len(captions) > len(columns.captions)  # equal captions in a list are several people's
         if self._caption_keys:
             while self._without_image:
@@ -164,11 +177,14 @@ class _Records:
             usual = self._caption_keys + (
                 [] if self._file.caption_column else ["caption", "captions", "text"]
             )
-            columns = choose_columns(
-                self._file, keys, [cells], [at for at, key in enumerate(keys) if key in usual]
-            )
+            captions = [at for at, key in enumerate(keys) if key in usual]
+            # Beside an `answer` that was taken for the caption, `text` is the question.
+            captions = [at for at in captions if keys[at] in self._caption_keys] or captions
+            columns = choose_columns(self._file, keys, [cells], captions)
         else:
-            is_named = self._file.caption_column or any(map(is_caption_name, keys))
+            is_named = (
+                self._file.caption_column or any(map(is_caption_name, keys)) or has_question_and_answer(keys)
+            )
             columns = choose_columns(self._file, keys, [cells], None if is_named else [])
             self._caption_keys = [keys[at] for at in columns.captions] if columns else []
         if columns and self._caption_keys and len(self._columns) < _MAX_KEY_SETS:
@@ -193,7 +209,7 @@ class _Coco:
             path = f"{_text(record.get('filepath'))}/{name}".removeprefix("/")
             name = path if self._file.image_likeness(path) == 4 else name
             image_id = _text(record.get("cocoid", record.get("imgid")))
-            yield Row(line, name, _texts(record["sentences"]), split, group, image_id, numbered=True)
+            yield Row(line, name, caption_texts(record["sentences"]), split, group, image_id, numbered=True)
         elif "id" not in record or record.keys() & {"caption", "captions", "text"}:
             yield from self._records.rows(line, record)
         else:
@@ -206,7 +222,7 @@ class _Coco:
     def annotation(self, line: int, record: dict[str, Any]) -> Iterator[Row]:
         self._file.layout = "coco"
         text = record.get(self._file.caption_column or "caption", record.get("caption", record.get("text")))
-        annotation = (line, _text(record.get("image_id")), _texts(text))
+        annotation = (line, _text(record.get("image_id")), caption_texts(text))
         if self._images:
             yield from self._joined(*annotation)
         else:

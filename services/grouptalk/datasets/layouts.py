@@ -3,23 +3,23 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import chain, islice
 
 from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.collect import Collector
 from grouptalk.datasets.columns import UnclearColumns
 from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
-from grouptalk.datasets.json_files import read_json, read_json_sidecar
+from grouptalk.datasets.json_files import read_json
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.rows import CaptionFile, Row
-from grouptalk.datasets.splits import split_of_caption_file
+from grouptalk.datasets.sidecars import TEXT_SIDECARS, owners_of, read_sidecar
+from grouptalk.datasets.splits import split_of_file
 from grouptalk.datasets.tables import read_table
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
 
-_SIDECARS = (".txt", ".caption", ".captions", ".cap")
-_TABLES = (".csv", ".tsv", ".tab", ".psv", ".token", *_SIDECARS)
+_TABLES = (".csv", ".tsv", ".tab", ".psv", ".token", *TEXT_SIDECARS)
 _JSON = (".json", ".jsonl", ".ndjson")
 _REMEDIES = {
     (
@@ -30,20 +30,21 @@ _REMEDIES = {
         ".numbers",
     ): "Spreadsheets are not read. Save the sheet as CSV (UTF-8).",
     (".parquet", ".arrow"): "Parquet and Arrow are not read. Export the images and a metadata.jsonl.",
-    (".zip", ".tar", ".tgz", ".7z", ".rar"): "An archive inside a dataset is not opened. Unpack it first.",
+    (".zip", ".tar", ".tgz", ".7z", ".rar"): "This archive inside the dataset was not opened. Unpack it.",
     (".docx", ".doc", ".rtf", ".odt"): "Documents are not read. Save the captions as plain text or CSV.",
 }
 # Paperwork, and the parts of the public datasets that hold no captions of their own.
 _NO_CAPTIONS = re.compile(
-    r"(?:readme|licen[cs]e|copying|citation|changelog)(?:\.\w+)?|.*\.md|dataset_infos?\.json"
+    r"(?:readme|licen[cs]e|copying|citation|changelog)(?:\.\w+)?|.*\.md|dataset_infos?\.json|\d+_stats\.json"
     r"|(?:expert|crowdflower)annotations\.txt|(?:instances|person_keypoints|stuff|panoptic|image_info)_.*\.json",
     re.IGNORECASE,
 )
-_CAPTION_FOLDER = re.compile(r"(?:^|/)(?:caption|te?xt|label|annotation|description)s?/", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*\{|[\[{]\s*$)')
 _NOT_CAPTIONS = (
     "Its text does not look like captions, and its images have some. If it is, make it a `caption` column."
 )
+_NO_USE = "It is no image, and pairs no image with a caption."
+_ONLY_A_DESCRIPTION = "Its image has a caption in another file, which comes before a description."
 _HOW_TO_CAPTION = (
     "Put a photo.txt beside each photo.jpg, or add a CSV file with the columns `image` and `caption`."
 )
@@ -63,19 +64,22 @@ class LayoutReader:
         self._caption_column = caption_column
         self._unclear: UnclearColumns | None = None
         self._with_sidecar: set[str] = set()
-        self._doubtful: list[str] | None = []  # files to read last; None once their turn has come
+        self._doubtful: dict[str, None] | None = {}  # files to read last; None once their turn has come
+        self._owners = {name: owners_of(name, files) for name in files.names if not has_image_suffix(name)}
 
     def read(self) -> None:
         """Raises InvalidDataset when no file holds captions."""
-        names = [name for name in self._files.names if not has_image_suffix(name)]
         # What a file is depends on the others: beside a text sidecar, JSON is only metadata, and among
         # sidecars, a text file without an image has lost it.
-        names.sort(key=lambda name: (_kind(name) in _JSON, not self._owners(name)))
-        for name in names:
+        for name in sorted(self._owners, key=lambda name: (_kind(name) in _JSON, not self._owners[name])):
             self._read_guarded(name)
-        doubtful, self._doubtful = self._doubtful or [], None
+        self.collector.settle_tails()
+        doubtful, self._doubtful = self._doubtful or {}, None
         for name in doubtful:
             self._read_guarded(name)
+            self.collector.settle_tails()
+        if not self._caption_column:
+            self.collector.drop_questions(self._problems)
         if not self.collector.layouts:
             raise self._unclear or self._no_captions()
 
@@ -95,14 +99,14 @@ class LayoutReader:
             file.report(fault.code, fault.line, fault.message)
         if not used and not file.has_problems:
             remedies = (remedy for suffixes, remedy in _REMEDIES.items() if _kind(file.name) in suffixes)
-            self.unused[file.name] = next(remedies, "It is no image, and pairs no image with a caption.")
+            self.unused[file.name] = next(remedies, file.why_unused or _NO_USE)
         elif (encoding := file.text.guessed_encoding) and not (file.is_doubtful and self._doubtful):
             file.report("guessed_encoding", None, explain_guess("The file", encoding))
 
     def _read_file(self, file: CaptionFile) -> bool:
         """False if nothing in the file was of use."""
         kind = _kind(file.name)
-        if kind in (*_SIDECARS, ".json") and (owners := self._owners(file.name)):
+        if owners := self._owners[file.name]:
             return self._read_sidecar(file, owners)
         if _NO_CAPTIONS.fullmatch(posixpath.basename(file.name)) or self._is_flickr_lemmas(file.name):
             return True
@@ -115,7 +119,7 @@ class LayoutReader:
             return self._add(file, read_json(file))
         if self._add(file, read_table(file)) or self._add(file, self._split_list(file)):
             return True
-        if kind in _SIDECARS and self._with_sidecar:
+        if kind in TEXT_SIDECARS and self._with_sidecar:
             file.report("missing_image", None, "No image has this file's name. Add one, or remove the file.")
             return True
         return False
@@ -123,47 +127,37 @@ class LayoutReader:
     def _add(self, file: CaptionFile, rows: Iterator[Row], image: str | None = None) -> bool:
         used = False
         for row in rows:
-            if not used and file.is_doubtful and row.captions and self._sets_aside(file, row):
-                return True
+            if not used and file.is_doubtful and row.captions:
+                return self._add_doubtful(file, chain([row], rows), image)
             if row.captions or row.split or row.group:
                 self.collector.add(file, row, image)
                 used = True
         return used
 
-    def _sets_aside(self, file: CaptionFile, first: Row) -> bool:
+    def _add_doubtful(self, file: CaptionFile, rows: Iterator[Row], image: str | None) -> bool:
         """Credits, notes and a model's results look like captions, but are of images that have some."""
         if self._doubtful is not None:
-            self._doubtful.append(file.name)
+            self._doubtful[file.name] = None
             return True
-        if self.collector.has_captions(file, first):
-            self.unused[file.name] = _NOT_CAPTIONS
+        listed = list(islice(rows, self._limits.max_captions + 1))
+        if any(self.collector.has_captions(file, row, image) for row in listed):
+            self.unused[file.name] = _ONLY_A_DESCRIPTION if image else _NOT_CAPTIONS
             return True
-        return False
-
-    def _owners(self, sidecar: str) -> list[str]:
-        """The images beside it, or for `captions/photo.txt` the one in a folder such as `images`."""
-        stem = sidecar.rpartition(".")[0]
-        owners = self._files.images_at(stem)
-        if not owners and _kind(sidecar) in _SIDECARS and (folder := _CAPTION_FOLDER.search(stem)):
-            with suppress(InvalidDataset):
-                return [self._files.find(stem[folder.end() :], stem[: folder.start()], None)]
-        return owners
+        for row in listed:
+            self.collector.add(file, row, image)
+        return True
 
     def _read_sidecar(self, file: CaptionFile, images: list[str]) -> bool:
-        file.layout = "sidecars"
-        is_json = _kind(file.name) == ".json"
-        if is_json and self._with_sidecar.issuperset(images):
+        if _kind(file.name) == ".json" and self._with_sidecar.issuperset(images):
             return True
-        used = False
-        for image in images:
-            rows = read_json_sidecar(file, image) if is_json else _sidecar_lines(file, image)
-            used = self._add(file, rows, image)
-        self._with_sidecar.update(images)
-        return used
+        used = [image for image in images if self._add(file, read_sidecar(file, image), image)]
+        if not file.is_doubtful:
+            self._with_sidecar.update(used)
+        return bool(used)
 
     def _split_list(self, file: CaptionFile) -> Iterator[Row]:
         """`train.txt`, with one image a line."""
-        split = split_of_caption_file(posixpath.basename(file.name))
+        split = split_of_file(posixpath.basename(file.name))
         is_list = False
         for number, line in file.text.lines() if split else ():
             name = line.strip()
@@ -179,7 +173,9 @@ class LayoutReader:
         reasons = [f"{problem.file}: {problem.message}" for problem in self._problems.listed[:3]]
         if entry := next(iter(self.collector.entries.values()), None):
             reasons.append(f"{entry.file!r} names images, but has no column of captions.")
-        by_use = sorted(self.unused.items(), key=lambda item: item[1] not in _REMEDIES.values())
+        by_use = sorted(
+            self.unused.items(), key=lambda item: (item[1] not in _REMEDIES.values(), item[1] == _NO_USE)
+        )
         reasons += [f"{name!r}: {reason}" for name, reason in by_use[:3]]
         found = f"{images:,} images, but no captions" if images else "no images and no captions"
         return InvalidDataset(
@@ -189,14 +185,3 @@ class LayoutReader:
 
 def _kind(name: str) -> str:
     return suffix_of(name.lower().removesuffix(".gz"))
-
-
-def _sidecar_lines(file: CaptionFile, image: str) -> Iterator[Row]:
-    name = posixpath.basename(image)
-    is_empty = True
-    for number, line in file.text.lines():
-        if line.strip():
-            is_empty = False
-            yield Row(number, name, [line])
-    if is_empty and not file.text.fault:
-        yield Row(1, name, [""])

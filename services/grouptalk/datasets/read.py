@@ -17,6 +17,7 @@ from grouptalk.datasets.dataset import Dataset
 from grouptalk.datasets.files import FileIndex, has_image_suffix, list_files, suffix_of
 from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.datasets.problems import ProblemLog, quoted
+from grouptalk.datasets.shards import copy_unpacked, find_shards, unpack_shards_in_place
 from grouptalk.errors import GroupTalkError, InvalidDataset
 from grouptalk.images.decode import Photo, decode_image
 from grouptalk.limits import Limits
@@ -60,7 +61,8 @@ def read_dataset(
         elif name in reader.unused:
             problems.add("unused_file", name, None, reader.unused[name])
     layout = "+".join(sorted(reader.collector.layouts))
-    return Dataset(root, layout, reader.collector.examples(images), problems.listed, problems.count, copy_of)
+    examples = reader.collector.examples(images, problems)
+    return Dataset(root, layout, examples, problems.listed, problems.count, copy_of)
 
 
 @contextmanager
@@ -71,20 +73,26 @@ def open_dataset(
     limits: Limits | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Iterator[Dataset]:
-    """As `read_dataset`, for a folder or an archive. An archive stays unpacked until the block ends."""
-    path = Path(path)
+    """As `read_dataset`, for a folder or an archive. Archives stay unpacked until the block ends."""
+    path, limits = Path(path), limits or Limits()
     read = partial(read_dataset, caption_column=caption_column, limits=limits, on_progress=on_progress)
     if not path.exists():
         raise InvalidDataset(f"There is no folder or archive {str(path)!r}. Check the path.")
-    if not path.is_file():
+    shards = find_shards(path, limits) if path.is_dir() else []
+    if not (shards or path.is_file()):
         yield read(path)
         return
-    if suffix_of(path.name) in (".csv", ".tsv", ".txt", ".json", ".jsonl"):
+    if not shards and suffix_of(path.name) in (".csv", ".tsv", ".txt", ".json", ".jsonl"):
         raise InvalidDataset(
             f"{path.name!r} is a caption file. Give the folder that holds it and the images."
         )
     with TemporaryDirectory(prefix="grouptalk-dataset-") as folder:
-        yield read(folder, known_problems=unpack_archive(path, Path(folder), limits=limits))
+        if shards:
+            problems = copy_unpacked(path, shards, Path(folder), limits)
+        else:
+            problems = unpack_archive(path, Path(folder), limits=limits)
+            unpack_shards_in_place(Path(folder), path.stat().st_size, limits, problems)
+        yield read(folder, known_problems=problems)
 
 
 def _check_images(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from grouptalk.datasets.files import FileIndex, has_image_suffix, is_url
-from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.textfile import TextFile
 from grouptalk.limits import Limits
 
@@ -22,6 +22,7 @@ class Row:
     group: str = ""
     id: str = ""
     numbered: bool = False  # the file numbers its captions, so an equal one is another person's
+    fault: str = ""  # why its text is no caption, where only the reader can tell
 
 
 class CaptionFile:
@@ -37,6 +38,7 @@ class CaptionFile:
         self.caption_column = caption_column
         self.layout = "table"  # a reader that finds out more says so here
         self.is_doubtful = False  # its text may be something else than captions: credits, notes, results
+        self.why_unused = ""  # for when it gives no row
         self.has_problems = False
         self._files = files
         self._problems = problems
@@ -52,6 +54,14 @@ class CaptionFile:
             return 1
         known = self._files.knows(name, self.folder)
         return 3 + known if has_image_suffix(name) else 2 * known
+
+
+def only_an_answer(question: str, column: str) -> str:
+    """A row's `fault`."""
+    return (
+        f"answers {quoted(question)}, which asks for no description. "
+        f"If the answers are captions, pick them with --caption-column {column}."
+    )
 
 
 def check_caption_count(count: int, limits: Limits) -> None:

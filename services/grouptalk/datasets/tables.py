@@ -51,6 +51,7 @@ def read_table(file: CaptionFile) -> Iterator[Row]:
     file.is_doubtful = shape.delimiter == SPACE or bool(
         shape.header
         and not file.caption_column
+        and columns.question is None
         and not any(is_caption_name(names[at]) for at in columns.captions)
     )
     start = shape.header.line + 1 if shape.header else shape.body[0].line
@@ -113,7 +114,7 @@ def _row(file: CaptionFile, record: Record, shape: _Shape, columns: Columns, wid
     )
     wanted = columns.captions
     if not shape.header:
-        wanted += () if file.caption_column else tuple(range(width, len(cells)))
+        wanted += () if file.caption_column or not wanted else tuple(range(width, len(cells)))
     elif len(cells) > len(shape.header.cells):
         if record.unquoted is None or wanted != (width - 1,):
             message = (

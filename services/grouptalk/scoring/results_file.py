@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from grouptalk.datasets import Example
+from grouptalk.datasets.captions import garbling, tidy_caption
 from grouptalk.datasets.charsets import explain_guess
-from grouptalk.datasets.collect import tidy_caption
-from grouptalk.datasets.files import plain_path
+from grouptalk.datasets.files import plain_number, plain_path
 from grouptalk.datasets.json_stream import PIECE_CHARS, stream_items
 from grouptalk.datasets.problems import quoted
 from grouptalk.datasets.textfile import BrokenFile, TextFile
@@ -61,7 +61,8 @@ def _match(captions: dict[str, set[str]], examples: Sequence[Example], file: str
 
 def _short_names(example: Example) -> list[str]:
     image = plain_path(example.image)
-    return [*_tails(image), PurePosixPath(image).stem, *([plain_path(example.id)] if example.id else [])]
+    stem = PurePosixPath(image).stem
+    return list(filter(None, [*_tails(image), stem, plain_path(example.id or ""), plain_number(stem)]))
 
 
 def _tails(path: str) -> list[str]:
@@ -73,7 +74,7 @@ def _captions_by_name(path: Path, warn: Callable[[str], None]) -> dict[str, set[
     captions: dict[str, set[str]] = {}
     for number, entry in enumerate(_entries(path, warn), start=1):
         match entry:
-            case {"caption": str(caption)} | {"text": str(caption)}:
+            case {"caption": str(caption)} | {"answer": str(caption)} | {"text": str(caption)}:
                 pass
             case {"captions": [{"text": str(caption)}, *_]}:
                 pass
@@ -86,6 +87,9 @@ def _captions_by_name(path: Path, warn: Callable[[str], None]) -> dict[str, set[
         )
         if image is None:
             raise _malformed(path, number, "has no `image_id` or `file_name`")
+        # A model that writes bytes can stop inside a character, and that is its own mistake.
+        if fault := garbling(caption.rstrip("\ufffd")):
+            raise InvalidInput(f"Entry {number} of {path.name} {fault}")
         if isinstance(image, Decimal):  # pandas writes the id 7 as 7.0 once its column has had a gap
             image = str(image).removesuffix(".0")
         # Tidied as the dataset's captions are, or an accent stored apart would make another word.

@@ -3,7 +3,7 @@
 import errno
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from grouptalk.datasets.archives.entries import (
@@ -17,6 +17,7 @@ from grouptalk.datasets.archives.tar_reader import tar_entries
 from grouptalk.datasets.archives.zip_reader import zip_entries
 from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.problems import ProblemLog, quoted
+from grouptalk.errors import InvalidDataset, UnsupportedFormat
 from grouptalk.limits import Limits
 
 _MAX_DEPTH = 32
@@ -32,14 +33,32 @@ def unpack_archive(archive: Path, destination: Path, *, limits: Limits | None = 
     limits = limits or Limits()
     size = archive.stat().st_size
     limits.check("max_archive_bytes", size, "The archive is too large", "Send it in parts")
-    with archive.open("rb") as file:
-        head = file.read(8)
     destination.mkdir(parents=True, exist_ok=True)
     writer = _Writer(destination, size, limits)
-    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-    for entry in zip_entries(archive, limits) if is_zip else tar_entries(archive, head):
+    for entry in _entries(archive, limits):
         writer.write(entry)
     return writer.problems
+
+
+def unpack_archives(
+    folders: Mapping[Path, str], destination: Path, packed_size: int, limits: Limits
+) -> ProblemLog:
+    """Unpack each archive into its folder below `destination`. The limits hold for all together."""
+    writer = _Writer(destination, packed_size, limits)
+    for archive, folder in folders.items():
+        try:
+            for entry in _entries(archive, limits):
+                writer.write(entry, f"{folder}/")
+        except (InvalidDataset, UnsupportedFormat) as error:
+            raise type(error)(f"{quoted(archive.name)}: {error.message}", code=error.code) from error
+    return writer.problems
+
+
+def _entries(archive: Path, limits: Limits) -> Iterator[Entry]:
+    with archive.open("rb") as file:
+        head = file.read(8)
+    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+    return zip_entries(archive, limits) if is_zip else tar_entries(archive, head)
 
 
 def is_absolute(name: str) -> bool:
@@ -57,9 +76,9 @@ class _Writer:
         self._files: set[str] = set()
         self._folders: set[str] = set()
 
-    def write(self, entry: Entry) -> None:
-        name = _inside(entry.name.text)
-        linked = _inside(entry.target) if entry.kind == "hard link" else None
+    def write(self, entry: Entry, folder: str = "") -> None:
+        name = _inside(entry.name.text, folder)
+        linked = _inside(entry.target, folder) if entry.kind == "hard link" else None
         if linked in self._files and linked != name:  # how tar stores a second name of one file
             source = self._destination / linked
             entry = Entry(entry.name, "file", source.stat().st_size, lambda: source.open("rb"))
@@ -116,11 +135,11 @@ class _Writer:
         self.problems.add(code, name, None, f"Left out: the entry {quoted(name)} {reason}.")
 
 
-def _inside(name: str) -> str | None:
+def _inside(name: str, folder: str) -> str | None:
     """The entry's path below the destination, or None when it points elsewhere."""
     name = name.replace("\\", "/")
     parts = [part for part in name.split("/") if part not in ("", ".")]
-    return None if is_absolute(name) or ".." in parts else "/".join(parts)
+    return None if is_absolute(name) or ".." in parts else folder + "/".join(parts)
 
 
 def _chunks(entry: Entry) -> Iterator[bytes]:
