@@ -16,11 +16,12 @@ x-grouptalk: &grouptalk
     GROUPTALK_BROKER_URL: redis://redis:6379/0
     GROUPTALK_DATABASE_URL: postgresql://grouptalk@postgres:5432/grouptalk
     PGPASSFILE: /secrets/pgpass
+    # Published on loopback, it answers to no other name, or a web page could rebind its own to it.
+    GROUPTALK_ALLOWED_HOSTS: ${GROUPTALK_ALLOWED_HOSTS:-gateway${GROUPTALK_BIND:+,*}}
     # A name without a value is passed on from your shell, when it is set there.
     GROUPTALK_ADMIN_KEY:
     GROUPTALK_API_KEYS:
     GROUPTALK_DEFAULT_MODEL:
-    GROUPTALK_ALLOWED_HOSTS:
     GROUPTALK_TRUSTED_PROXIES:
     GROUPTALK_ROOT_PATH:
     GROUPTALK_CORS_ORIGINS:

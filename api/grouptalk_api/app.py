@@ -13,11 +13,13 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.routing import iter_route_contexts
 from fastapi_offline import FastAPIOffline
 
+from grouptalk.data_folder import make_private
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.limits import Limits
 from grouptalk.settings import Settings
 from grouptalk_api import errors, health, page
 from grouptalk_api.access import Access, require_key
+from grouptalk_api.admin_key import kept_admin_key
 from grouptalk_api.captioning import huggingface, openai, routes
 from grouptalk_api.captioning.loaded_models import LoadedModels
 from grouptalk_api.captioning.queue import Queue
@@ -39,7 +41,7 @@ log = logging.getLogger(__name__)
 
 
 def create_app(*, loopback: bool = False) -> FastAPI:
-    """The app, set up from the environment. `loopback` promises that only this machine can connect."""
+    """The app, set up from the environment. With `loopback`, it answers to no unlisted host name."""
     settings, gateway, limits = Settings(), GatewaySettings(), Limits()
     app = FastAPIOffline(  # serves the files of /docs itself, in place of a CDN
         title="GroupTalk",
@@ -57,9 +59,11 @@ def create_app(*, loopback: bool = False) -> FastAPI:
     state.settings, state.limits, state.store = settings, limits, Store(settings)
     state.job_counts = SharedQuery(state.store.jobs.counts)
     state.model_names = SharedQuery(lambda: [model.name for model in every_item(state.store.models.page)])
-    state.access = Access(
-        gateway, settings.home, loopback=loopback, per_minute=limits.max_requests_per_minute
-    )
+    with suppress(OSError):  # captions need no data folder
+        make_private(settings.home)
+    chosen_key = gateway.admin_key.get_secret_value().strip() if gateway.admin_key else ""
+    state.kept_key = None if chosen_key else kept_admin_key(settings.home)
+    state.access = Access(gateway, state.kept_key or chosen_key, per_minute=limits.max_requests_per_minute)
     state.queue = Queue(LoadedModels(settings, gateway.loaded_models), limits)
 
     for router in (routes.router, openai.router, huggingface.router):

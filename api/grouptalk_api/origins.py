@@ -1,17 +1,14 @@
-"""Where a request comes from: straight from this machine, through a proxy, or from another site's page."""
+"""The host names that the gateway answers to."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
-from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from grouptalk_api.errors import Forbidden, error_response
-
-_PROXY_MARKS = ("forwarded", "real-ip", "client-ip", "connecting-ip", "x-original-", "x-envoy-")
 
 
 def _address(host: str) -> IPv4Address | IPv6Address | None:
@@ -32,24 +29,6 @@ def _host_name(header: str) -> str:
 def is_loopback(host: str) -> bool:
     address = _address(host)
     return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
-
-
-def is_forwarded(request: Request) -> bool:
-    host = _host_name(request.headers.get("host", ""))
-    return (
-        not (is_loopback(host) or host == "0.0.0.0")
-        # Left to its defaults nginx adds no header, but it speaks HTTP/1.0.
-        or request.scope["http_version"] == "1.0"
-        or "via" in request.headers
-        or any(mark in name for name in request.headers for mark in _PROXY_MARKS)
-    )
-
-
-def is_from_another_site(request: Request) -> bool:
-    """Browsers set both of these headers themselves, and no page can change them."""
-    origin = request.headers.get("origin")
-    foreign_origin = origin is not None and origin.lower() != f"http://{request.headers['host'].lower()}"
-    return foreign_origin or request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
 
 
 class HostGuard:

@@ -1,7 +1,14 @@
 """Running the gateway."""
 
-import uvicorn
+import socket
+import sys
+from contextlib import ExitStack, suppress
+from urllib.parse import quote
 
+import uvicorn
+from fastapi import FastAPI
+
+from grouptalk_api.admin_key import marked_as_listening
 from grouptalk_api.app import create_app
 from grouptalk_api.connections import MAX_HEADER_BYTES, WatchedConnection
 from grouptalk_api.origins import is_loopback
@@ -16,7 +23,7 @@ def serve(host: str, port: int) -> None:
     settings = GatewaySettings()
     configure_logging(settings.log_level)
     app = create_app(loopback=is_loopback(host))
-    uvicorn.run(
+    config = uvicorn.Config(
         app,
         host=host,
         port=port,
@@ -32,3 +39,38 @@ def serve(host: str, port: int) -> None:
         access_log=False,
         log_config=None,
     )
+    with ExitStack() as marks, suppress(KeyboardInterrupt):
+        server = _Server(config, app, marks)
+        server.run()
+        if not server.started:
+            sys.exit(1)
+
+
+class _Server(uvicorn.Server):
+    """Points to the key only while it has the port, so that no other listener is sent it."""
+
+    def __init__(self, config: uvicorn.Config, app: FastAPI, marks: ExitStack) -> None:
+        super().__init__(config)
+        self._state = app.state
+        self._marks = marks
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            addresses = [bound.getsockname()[:2] for server in self.servers for bound in server.sockets]
+            for address, port in addresses:
+                self._marks.enter_context(marked_as_listening(self._state.settings.home, address, port))
+            address, port = addresses[0]
+            _show_link(address, port, self._state.kept_key)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._marks.close()
+        await super().shutdown(sockets)
+
+
+def _show_link(address: str, port: int, key: str | None) -> None:
+    """Never into a log. The key follows the `#`, which a browser sends to no server or proxy."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    link = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    if terminal := next((stream for stream in (sys.stderr, sys.stdout) if stream and stream.isatty()), None):
+        print(f"\n    Open {link}{f'#key={quote(key)}' if key else ''}\n", file=terminal, flush=True)

@@ -60,6 +60,7 @@ def caption(
     With --sidecar or --output, a caption that is there already is kept, and the same command goes on from
     where an interrupted run stopped.
     """
+    from grouptalk.data_folder import make_private
     from grouptalk.options import CaptionOptions
     from grouptalk.settings import Settings
     from grouptalk_cli.captioning.journal import Journal
@@ -93,7 +94,7 @@ def caption(
             sidecars = [sorted(path.resolve() for path in paths), endings]
             table = output.resolve() if output else None
             command = [sidecars, table, options.model_dump(), model, server, trigger, distinct, overwrite]
-            folder = Settings().home / "caption-runs"
+            folder = make_private(Settings().home) / "caption-runs"
             stack.enter_context(locked(folder / f"{digest(table or sidecars)}.lock", _BUSY))
             journal = stack.enter_context(Journal(folder, command))
         if output:

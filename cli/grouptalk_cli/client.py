@@ -29,6 +29,19 @@ _ERRORS: dict[int, type[GroupTalkError]] = {
 }
 
 
+def _own_server(url: httpx.URL) -> tuple[httpx.URL, str] | None:
+    """The exact address and the admin key, if `url` leads to the server of this user's data folder."""
+    from grouptalk.settings import Settings
+    from grouptalk_api.admin_key import own_server_address, read_admin_key
+
+    home = Settings().home
+    address = own_server_address(home, url.host, url.port or 80) if url.scheme == "http" else None
+    if address is None:
+        return None
+    key = os.environ.get("GROUPTALK_ADMIN_KEY", "").strip() or read_admin_key(home)
+    return url.copy_with(host=address), key
+
+
 class Client:
     def __init__(self, server: str) -> None:
         # Not an option, which other users of the machine could read in the list of processes.
@@ -43,10 +56,14 @@ class Client:
             raise InvalidOptions(f"--server takes an address such as http://host:8000, not {server!r}.")
         self.address = str(url.copy_with(userinfo=b""))
         self._has_answered = self._has_waited = False
+        own = None if key else _own_server(url)
+        if own:
+            url, key = own
         self._http = httpx.Client(
             base_url=url,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
+            headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
             timeout=httpx.Timeout(600, connect=10),
+            trust_env=not own,  # HTTP_PROXY must not be handed the key
         )
 
     def call(self, method: str, path: str, **request: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ Server = Annotated[
     Option(
         metavar="URL",
         envvar="GROUPTALK_SERVER",
-        help="Work on this server in place of this machine. Its key, if any, goes in GROUPTALK_KEY.",
+        help="Work on this server in place of this machine. Another machine's key goes in GROUPTALK_KEY.",
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, one object per line.")]

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import ssl
 
 from celery import Celery
 from filelock import FileLock
+from sqlalchemy import URL
 
 from grouptalk_store import Store
 
@@ -15,6 +17,8 @@ QUEUE = "grouptalk"
 
 # Without these, a send to a frozen Redis never returns.
 _REDIS_OPTIONS = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
+# Left to itself, Celery accepts any certificate. Options in the address take the place of these.
+_TLS_OPTIONS = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
 
 
 class Broker:
@@ -24,14 +28,15 @@ class Broker:
         url = store.settings.broker_url
         self._file = None if url else store.home.root / "broker.db"
         self._prepared = url is not None
-        url = url or f"sqla+sqlite:///{self._file}"
-        is_redis = url.startswith(("redis", "sentinel"))
+        url = url or URL.create("sqla+sqlite", database=str(self._file)).render_as_string()
+        is_redis = url.lower().startswith(("redis", "sentinel"))
         # Celery lets these outrank its configuration, and they may be meant for another program on the host.
         for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
             os.environ.pop(f"CELERY_{name}", None)
         self.app.conf.update(
             broker_url=url,
             broker_transport_options=_REDIS_OPTIONS if is_redis else {},
+            broker_use_ssl=_TLS_OPTIONS if "rediss://" in url.lower() else False,
             broker_connection_timeout=2,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,

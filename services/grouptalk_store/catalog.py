@@ -12,6 +12,7 @@ from grouptalk.bundles.catalog import (
 from grouptalk.errors import NotFound, Unavailable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
+from grouptalk_store.database_faults import unreachable
 from grouptalk_store.listing import Listing
 from grouptalk_store.threads import start_in_own_thread
 
@@ -27,6 +28,7 @@ class ModelCatalog:
         self._settings = settings
         self._store = store
         self._rest_until = 0.0
+        self._last_failure = unreachable()
 
     def resolve(self, ref: str | None = None) -> ResolvedModel:
         """None is the default model. Nothing is remembered, so a promotion shows at once."""
@@ -45,7 +47,8 @@ class ModelCatalog:
         version = listing.live if version is None else version
         if version not in listing.folders:
             raise missing_version(name, version, param="model")
-        return ResolvedModel(name, version, store.home.model(name) / listing.folders[version])
+        path = store.home.model(name) / listing.folders[version]
+        return ResolvedModel(name, version, path, digest=listing.digests.get(version))
 
     def _listing(self, store: Store, name: str) -> Listing | None:
         saved = Listing.load(store.home.model(name))
@@ -59,11 +62,10 @@ class ModelCatalog:
         if time.monotonic() >= self._rest_until:
             try:  # no driver setting times out a query to a frozen server
                 return start_in_own_thread(ask).result(_SHORT_WAIT if saved else _LONG_WAIT)
-            except (TimeoutError, Unavailable):
+            except (TimeoutError, Unavailable) as error:
+                self._last_failure = error if isinstance(error, Unavailable) else unreachable()
                 self._rest_until = time.monotonic() + _REST_AFTER_FAILURE
         if saved is None:
-            raise Unavailable(
-                f"The database does not answer, so model {name!r} cannot be looked up. Try again shortly.",
-                code="database_unavailable",
-            )
+            failure = self._last_failure
+            raise Unavailable(f"Model {name!r} cannot be looked up. {failure.message}", code=failure.code)
         return saved

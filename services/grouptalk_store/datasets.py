@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from grouptalk.errors import Conflict
 from grouptalk_store.database import Database, now
-from grouptalk_store.home import Home, remove_tree
+from grouptalk_store.home import Home
 from grouptalk_store.parts import Part
 from grouptalk_store.records import ACTIVE, DatasetInfo, Findings, Page
 from grouptalk_store.rows import find, new_id, newest_first
@@ -56,7 +57,7 @@ class Datasets:
             return newest_first(session, DatasetRow, _show, cursor, limit)
 
     def delete(self, dataset_id: str) -> None:
-        with self._database.write() as session:
+        def delete_row(session: Session) -> list[Path]:
             row = find(session, DatasetRow, dataset_id, lock=True)
             users = select(JobRow.id).where(JobRow.dataset == dataset_id, JobRow.status.in_(ACTIVE))
             if job := session.scalar(users.limit(1)):
@@ -64,7 +65,9 @@ class Datasets:
                     f"Job {job} uses this dataset. Wait for it or cancel it first.", code="dataset_in_use"
                 )
             session.delete(row)
-        remove_tree(self._home.dataset(dataset_id))
+            return [self._home.dataset(dataset_id)]
+
+        self._database.delete(delete_row)
 
     def claim_check(self) -> Check | None:
         """A dataset that nobody is checking. A gateway that dies loses its claim, like a worker."""

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from grouptalk.data_folder import make_private
 from grouptalk.errors import Unavailable
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SECONDS_TO_TAKE_LOCK = 60
+_DISCARDED = ".deleted"
 
 
 class Home:
@@ -35,6 +37,7 @@ class Home:
         folder = self._scratch / secrets.token_hex(8)
         try:
             with explained_disk_errors():
+                make_private(self.root)
                 (folder / "files").mkdir(parents=True)
                 with FileLock(folder / "lock", thread_local=False):
                     yield folder / "files"
@@ -42,7 +45,10 @@ class Home:
             remove_tree(folder)
 
     def remove_abandoned_scratch(self) -> None:
-        """A killed process leaves its scratch folders behind, but not their locks."""
+        """A killed process leaves what it was deleting, and its scratch folders without their locks."""
+        for pattern in ("datasets/*", "models/*/*"):
+            for folder in self.root.glob(pattern + _DISCARDED):
+                remove_tree(folder)
         for folder in self._scratch.glob("*"):
             with suppress(OSError):  # also the time-out of a lock that is held
                 if time.time() - folder.stat().st_mtime > _SECONDS_TO_TAKE_LOCK:
@@ -83,6 +89,13 @@ def out_of_space() -> Unavailable:
 
 def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def discard(folder: Path) -> None:
+    """Remove a stored folder so that whoever still finds it, such as a back-up, has found it whole."""
+    with suppress(OSError):
+        folder = folder.rename(folder.with_name(folder.name + _DISCARDED))
+    remove_tree(folder)
 
 
 def flush_to_disk(*paths: Path) -> None:

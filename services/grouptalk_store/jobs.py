@@ -124,7 +124,8 @@ class Jobs:
 
     def cancel(self, job_id: str) -> Job:
         """Final at once: the worker's next write is refused, and it then stops the training."""
-        with self._database.write() as session:
+
+        def change(session: Session) -> Job:
             row = find(session, JobRow, job_id, lock=True)
             if row.status in ACTIVE:
                 set_status(session, row, "cancelled")
@@ -132,12 +133,16 @@ class Jobs:
                 raise Conflict(f"Job {job_id} has already {row.status}.", code="job_finished")
             return self._show(session, row)
 
+        return self._database.write_even_if_full(change)
+
     def delete(self, job_id: str) -> None:
-        with self._database.write() as session:
+        def change(session: Session) -> None:
             row = find(session, JobRow, job_id, lock=True)
             if row.status in ACTIVE:
                 raise Conflict(f"Job {job_id} is {row.status}. Cancel it first.", code="job_active")
             session.delete(row)
+
+        self._database.write_even_if_full(change)
 
     def _refuse_if_full(self, session: Session) -> None:
         if _count(session, "queued") >= self._retraining.max_queued_jobs:

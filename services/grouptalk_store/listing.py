@@ -12,6 +12,7 @@ class Listing(BaseModel):
     format_version: Literal[1] = 1
     live: int
     folders: dict[int, str]
+    digests: dict[int, str] = {}  # release 0.1.0 saved none
 
     @classmethod
     def load(cls, model_folder: Path) -> Self | None:

@@ -11,11 +11,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
-from grouptalk.bundles.bundle import MANIFEST
+from grouptalk.bundles.bundle import MANIFEST, read_manifest
 from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
+from grouptalk.families.manifest import Manifest
 from grouptalk_store.database import Database, insert_if_absent, now
-from grouptalk_store.home import Home, flush_to_disk, remove_tree
+from grouptalk_store.home import Home, flush_to_disk
 from grouptalk_store.listing import LISTING, Listing
 from grouptalk_store.records import ACTIVE, BundleSummary, Describer, Model, ModelVersion, Page
 from grouptalk_store.rows import new_id
@@ -58,7 +59,7 @@ class Models:
             return Bundle.open(shipped_path(name))
         with self._database.read() as session:
             row = _find_version(session, _find(session, name), version)
-        return Bundle.open(self._home.model(name) / row.folder)
+        return Bundle.open(self._home.model(name) / row.folder, row.summary["digest"])
 
     def publish(self, name: str, bundle_folder: Path, *, promote: bool = False) -> ModelVersion:
         """Verify a bundle and store it as the name's next version. The folder is left as it is."""
@@ -72,11 +73,10 @@ class Models:
     def staged(self, bundle_folder: Path) -> Iterator[Bundle]:
         """A verified copy, safely on disk, that `add_version` can move into place in one step."""
         with self._home.scratch() as copy:
-            for name in {MANIFEST, *Bundle.open(bundle_folder).manifest.files}:
-                if (bundle_folder / name).is_file():  # else `verify` names it
+            for name in {MANIFEST, *read_manifest(bundle_folder)[0].files}:
+                if (bundle_folder / name).is_file():  # else `Bundle.open` names it
                     shutil.copyfile(bundle_folder / name, copy / name)
             bundle = Bundle.open(copy)
-            bundle.verify()
             flush_to_disk(*copy.iterdir(), copy)
             yield bundle
 
@@ -96,7 +96,7 @@ class Models:
             # The random part keeps clear of a folder whose transaction never committed.
             folder=f"{model.last_version}-{new_id()}",
             job=job,
-            summary=_summarise(staged).model_dump(),
+            summary=_summarise(staged.manifest, staged.digest).model_dump(),
         )
         session.add(row)
         session.flush()
@@ -107,11 +107,13 @@ class Models:
         return _show_version(row, model)
 
     def promote(self, name: str, version: int) -> Model:
-        self.bundle(name, version).verify()
+        def change(session: Session) -> None:
+            model = _find(session, name, lock=True)
+            model.live_version = _find_version(session, model, version).version
+
+        self.bundle(name, version)  # refuses a damaged one
         if name not in SHIPPED_VERSIONS:
-            with self._database.write() as session:
-                model = _find(session, name, lock=True)
-                model.live_version = _find_version(session, model, version).version
+            self._database.write_even_if_full(change)
             self.save_listing(name)
         return self.get(name)
 
@@ -119,7 +121,8 @@ class Models:
         """Remove one version that is not live, or with None the whole model."""
         if name in SHIPPED_VERSIONS:
             raise Conflict(f"{name!r} is a shipped model, which cannot be deleted.", code="reserved_name")
-        with self._database.write() as session:
+
+        def delete_rows(session: Session) -> list[Path]:
             model = _find(session, name, lock=True)
             if version == model.live_version:
                 raise Conflict(
@@ -134,23 +137,32 @@ class Models:
                 session.delete(row)
             if version is None:
                 model.live_version = None
+            return [self._home.model(name) / row.folder for row in rows]
+
+        self._database.delete(delete_rows)
         self.save_listing(name)
-        for row in rows:
-            remove_tree(self._home.model(name) / row.folder)
 
     def listing(self, name: str) -> Listing | None:
         with self._database.read() as session:
             return _listing(session, name)
 
+    def saved_names(self) -> list[str]:
+        """Every model's name, found without the database."""
+        listings = self._home.root.glob(f"models/*/{LISTING}")
+        return [*SHIPPED_VERSIONS, *sorted(listing.parent.name for listing in listings)]
+
     def save_listing(self, name: str) -> None:
         """The change is already committed, so a failure here is no failure of the caller's."""
+
+        def save(session: Session) -> None:
+            session.get(ModelRow, name, with_for_update=True)  # so that the latest change is saved last
+            if listing := _listing(session, name):
+                listing.save(self._home.model(name))
+            else:
+                (self._home.model(name) / LISTING).unlink(missing_ok=True)
+
         try:
-            with self._database.write() as session:
-                session.get(ModelRow, name, with_for_update=True)  # so that the latest change is saved last
-                if listing := _listing(session, name):
-                    listing.save(self._home.model(name))
-                else:
-                    (self._home.model(name) / LISTING).unlink(missing_ok=True)
+            self._database.write_even_if_full(save)
         except (OSError, Unavailable) as error:
             log.warning("The saved list of the versions of %s is out of date: %s", name, error)
 
@@ -177,7 +189,7 @@ class Models:
         )
 
     def _shipped(self, name: str) -> Model:
-        number, summary = SHIPPED_VERSIONS[name], _summarise(Bundle.open(shipped_path(name)))
+        number, summary = SHIPPED_VERSIONS[name], _summarise(*read_manifest(shipped_path(name)))
         version = ModelVersion(
             name=name, version=number, live=True, job=None, created_at=None, **dict(summary)
         )
@@ -209,15 +221,20 @@ def _versions(session: Session, name: str) -> Sequence[VersionRow]:
 
 def _listing(session: Session, name: str) -> Listing | None:
     # One statement, so that the live version is always among the folders.
-    query = select(ModelRow.live_version, VersionRow.version, VersionRow.folder).join(VersionRow)
-    rows = session.execute(query.where(ModelRow.name == name)).all()
-    return Listing(live=rows[0][0], folders={row[1]: row[2] for row in rows}) if rows else None
+    query = select(ModelRow.live_version, VersionRow).join(VersionRow).where(ModelRow.name == name)
+    rows = session.execute(query).all()
+    if not rows:
+        return None
+    return Listing(
+        live=rows[0][0],
+        folders={row.version: row.folder for _, row in rows},
+        digests={row.version: row.summary["digest"] for _, row in rows},
+    )
 
 
-def _summarise(bundle: Bundle) -> BundleSummary:
-    manifest = bundle.manifest
+def _summarise(manifest: Manifest, digest: str) -> BundleSummary:
     return BundleSummary(
-        digest=bundle.digest,
+        digest=digest,
         encoder=manifest.encoder.name,
         language=manifest.language,
         describers=[

@@ -24,6 +24,7 @@ class SavedFile(NamedTuple):
 def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, loose: bool) -> ProblemLog:
     """With `loose`, a picture or a caption file may come as it is, and is stored under its file name."""
     problems, packed_size = ProblemLog(), sum(file.path.stat().st_size for file in files)
+    names: set[str] = set()
     for file in files:
         try:
             skipped = unpack_archive(file.path, target, limits=limits)
@@ -31,6 +32,12 @@ def unpack_files(files: Sequence[SavedFile], target: Path, limits: Limits, *, lo
         except UnsupportedFormat:
             if not loose or PurePosixPath(file.name).suffix.lower() not in _LOOSE_SUFFIXES:
                 raise
+            if file.name in names:  # as curl sends a/1.jpg and b/1.jpg
+                raise InvalidOptions(
+                    f"Two files are called {quoted(file.name)}. Give each its path as its file name.",
+                    param="file",
+                ) from None
+            names.add(file.name)
             _store_loose(file, target)
     unpack_shards_in_place(target, packed_size, limits, problems)
     return problems

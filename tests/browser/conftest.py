@@ -14,7 +14,6 @@ PATIENCE_MS = 120_000
 @pytest.fixture(scope="package")
 def server():
     with running_server(worker=True, default_model="fast", root_path=SUB_PATH, admin_key=ADMIN_KEY) as server:
-        server.client.headers["Authorization"] = f"Bearer {ADMIN_KEY}"
         yield server
 
 

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from tests.support.albums import save_dataset, save_photo
+from tests.support.server import serving_on_a_terminal
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -96,6 +97,19 @@ def test_markup_stays_text_and_corrections_become_a_dataset(page, server, tmp_pa
         [f"Zoë's {MARKUP} cat."],
         cup[:1],
     ]
+
+
+def test_the_link_on_the_terminal_opens_retraining_and_leaves_no_key_in_the_address(browser, tmp_path):
+    with serving_on_a_terminal(tmp_path) as link, browser.new_page() as page:
+        key, asked = (tmp_path / "admin-key").read_text().strip(), []
+        page.on("request", lambda sent: asked.append(sent.url))
+        page.goto(link)
+        expect(page.get_by_role("button", name="Forget the key")).to_be_visible()
+        assert page.url == link.replace(f"#key={key}", "#/")
+        with page.expect_response(re.compile("/(jobs|datasets)")) as answer:
+            page.get_by_role("link", name="Train").click()
+        assert answer.value.status == 200
+        assert [url for url in asked if key in url.partition("#")[0]] == []
 
 
 def test_an_unclear_caption_column_is_chosen_without_a_new_upload(page, tmp_path, give_key):

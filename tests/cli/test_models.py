@@ -1,4 +1,6 @@
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -7,10 +9,11 @@ from tests.support.wire import bearer
 
 
 @pytest.fixture(params=["here", "on a server"])
-def model(request, grouptalk, monkeypatch):
+def model(request, grouptalk, monkeypatch, tmp_path):
     with ExitStack() as stack:
         if request.param == "on a server":
-            monkeypatch.setenv("GROUPTALK_SERVER", stack.enter_context(running_server(ready=False)).url)
+            server = stack.enter_context(running_server(tmp_path / ".home", ready=False))
+            monkeypatch.setenv("GROUPTALK_SERVER", server.url)
         yield lambda *arguments: grouptalk("model", *arguments)
 
 
@@ -35,6 +38,33 @@ def test_a_model_is_downloaded_imported_promoted_and_deleted(model):
     assert model("delete", "own", "--all").status == 0
     assert [entry["name"] for entry in model("list", "--json").lines] == ["general", "fast"]
     assert model("download", "own:2").status == 1
+
+
+def test_a_command_sends_the_kept_key_to_its_own_server_alone(grouptalk, monkeypatch, tmp_path):
+    sent_keys = []
+
+    class Stranger(BaseHTTPRequestHandler):
+        def do_GET(self):
+            sent_keys.append(self.headers["Authorization"])
+            self.send_error(404)
+
+    @contextmanager
+    def stranger_on(port):
+        with HTTPServer(("127.0.0.1", port), Stranger) as stranger:
+            threading.Thread(target=stranger.serve_forever, daemon=True).start()
+            yield f"http://127.0.0.1:{stranger.server_port}"
+            stranger.shutdown()
+
+    with running_server(tmp_path / ".home", ready=False) as server, stranger_on(0) as elsewhere:
+        grouptalk("job", "list", "--server", elsewhere)
+        with monkeypatch.context() as patch:
+            patch.setenv("http_proxy", elsewhere)
+            patch.setenv("no_proxy", "")
+            assert grouptalk("job", "list", "--server", f"localhost:{server.port}").status == 0
+        server.process.kill()
+    with stranger_on(server.port) as successor:
+        grouptalk("job", "list", "--server", successor)
+    assert sent_keys == [None, None]
 
 
 def test_a_server_that_has_stopped_is_named(grouptalk):

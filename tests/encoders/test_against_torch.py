@@ -100,7 +100,9 @@ def test_fine_tuned_weights_replace_the_published_ones(own_cache, pixels, refere
     state = load_file(encoder_weights("resnet50", settings))
     state["layer4.2.bn3.bias"] += 1
     save_file(state, tmp_path / "tuned.safetensors")
-    features = load_encoder("resnet50", settings, weights=tmp_path / "tuned.safetensors").encode(pixels)
+    encoder = load_encoder("resnet50", settings, weights=tmp_path / "tuned.safetensors")
+    assert (settings.cache / "encoders" / encoder.fingerprint).stat().st_mode & 0o777 == 0o700
+    features = encoder.encode(pixels)
     np.testing.assert_allclose(features, torch_resnet50(state, pixels), atol=2e-3)
     assert not np.allclose(features, reference("resnet50"), atol=0.1)
 

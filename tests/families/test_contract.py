@@ -168,8 +168,8 @@ def test_evaluation_sees_what_is_served(bundle, diverse, tmp_path):
 def test_the_manifest_is_read_without_onnx_runtime(bundle):
     script = """
 import pathlib, sys
-from grouptalk.bundles import Bundle
-print(Bundle.open(pathlib.Path(sys.argv[1])).digest, "onnxruntime" in sys.modules)
+from grouptalk.bundles.bundle import read_manifest
+print(read_manifest(pathlib.Path(sys.argv[1]))[1], "onnxruntime" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script, bundle.path], text=True)
     assert output == f"{bundle.digest} False\n"

@@ -5,7 +5,6 @@ from PIL import Image
 from skimage import data
 
 from tests.support.server import running_server
-from tests.support.wire import bearer
 
 
 @pytest.fixture(scope="package")
@@ -37,7 +36,7 @@ def plain_answer(server, photo) -> dict:
 
 @pytest.fixture(scope="package")
 def locked_server():
-    """With keys and with limits that are easy to reach. Its client sends the admin key."""
+    """With keys and with limits that are easy to reach."""
     with running_server(
         default_model="fast",
         api_keys="first-key, second-key,spent-key",
@@ -57,5 +56,4 @@ def locked_server():
         max_queue_bytes=250_000,
         max_requests_per_minute=10,
     ) as server:
-        server.client.headers.update(bearer("the-admin-key"))
         yield server

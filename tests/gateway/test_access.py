@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from grouptalk_api.access import kept_admin_key
+from grouptalk_api.admin_key import kept_admin_key
 from tests.support.server import running_server
-from tests.support.wire import RawRequest, bearer, refusal
+from tests.support.wire import RawRequest, bearer
 
 OPEN = {"GET /healthz", "GET /readyz"}
 FOR_API_KEYS = {
@@ -78,30 +78,27 @@ def test_keys_never_reach_the_log(locked_server):
 @pytest.mark.parametrize(
     "headers",
     [
+        {},  # as a plain TCP forwarder delivers it
+        {"Origin": "http://localhost", "Sec-Fetch-Site": "same-origin"},
+        {"Origin": "https://other.example"},
         {"X-Forwarded-For": "127.0.0.1"},
-        {"Forwarded": "for=192.0.2.1"},
-        {"X-Real-IP": "192.0.2.1"},
-        {"X-Forwarded-Proto": "https"},
-        {"Via": "1.1 proxy"},
-        {"Host": "192.0.2.7:8000"},
     ],
 )
-def test_a_forwarded_request_needs_the_key_that_the_server_keeps(server, headers):
-    assert server.client.get("/jobs").status_code == 200
-    assert refusal(server.client.get("/jobs", headers=headers)) == (401, "unauthorized")
+def test_even_a_local_request_needs_the_key_that_the_server_keeps(server, admin_routes, headers):
+    for route in admin_routes:
+        assert refusal_before_the_body(server, route, headers) == (401, "unauthorized"), route
     key = (server.home / "admin-key").read_text().strip()
     assert server.client.get("/jobs", headers=headers | bearer(key)).status_code == 200
     assert f"cat {server.home / 'admin-key'}" in server.log()
     assert key not in server.log()
 
 
-def test_a_server_that_listens_further_needs_the_key_for_any_request():
+def test_a_server_that_listens_further_answers_to_any_name():
     from fastapi.testclient import TestClient
 
     from grouptalk_api.app import create_app
 
     client = TestClient(create_app(loopback=False), base_url="http://localhost")
-    assert refusal(client.get("/jobs")) == (401, "unauthorized")
     assert client.get("/healthz", headers={"Host": "any.example"}).status_code == 200
 
 
@@ -117,26 +114,20 @@ def test_a_data_folder_that_cannot_be_written_still_serves_captions(tmp_path, ph
     (tmp_path / "file").touch()
     with running_server(tmp_path / "file" / "home", default_model="fast") as server:
         assert server.client.post("/caption", content=photo).status_code == 200
-        assert refusal(server.client.get("/jobs", headers={"Via": "proxy"} | bearer("None")))[0] == 401
+        for key in ("", "None"):
+            assert refusal_before_the_body(server, "GET /jobs", bearer(key)) == (401, "unauthorized")
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"Origin": "https://other.example"},
-        {"Origin": "http://localhost:3000"},
-        {"Origin": "null"},
-        {"Sec-Fetch-Site": "cross-site"},
-    ],
-)
-def test_a_page_on_another_origin_reaches_no_admin_route(server, admin_routes, headers):
-    for route in admin_routes:
-        assert refusal_before_the_body(server, route, headers) == (403, "cross_origin"), route
+def test_captions_need_no_key_until_api_keys_are_set(server, photo):
+    with RawRequest(server, "POST /caption", len(photo)) as request:
+        assert request.send(photo).answer()[0] == 200
 
 
-def test_the_servers_own_page_needs_no_key(server):
-    response = server.client.get("/jobs", headers={"Origin": server.url, "Sec-Fetch-Site": "same-origin"})
-    assert response.status_code == 200
+def test_an_api_key_alone_leaves_no_admin_route_open(admin_routes):
+    with running_server(ready=False, default_model="fast", api_keys="first-key") as server:
+        for route in admin_routes:
+            assert refusal_before_the_body(server, route) == (401, "unauthorized"), route
+        assert stat.S_IMODE(server.home.stat().st_mode) == 0o700
 
 
 @pytest.mark.parametrize("host", ["rebound.example:8000", "localhost.rebound.example", "127.0.0.1.example"])

@@ -30,6 +30,9 @@ def assert_captioning_goes_on(server, photo):
     with openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused", max_retries=0) as client:
         message = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": data_url(photo)}}]}
         assert client.chat.completions.create(model="gpt-4o", messages=[message]).model == "birds"
+        with pytest.raises(openai.InternalServerError) as caught:
+            client.chat.completions.create(model="fish", messages=[message])
+        assert caught.value.code == "database_unavailable"
     assert metric(server, "grouptalk_database_up") == 0
 
 
@@ -40,9 +43,8 @@ def test_a_gateway_starts_and_captions_while_both_services_are_down_or_frozen(se
             server = stack.enter_context(running_server(**settings))
             assert_captioning_goes_on(server, photo)
             assert refusal(server.client.get("/jobs")) == (503, "database_unavailable")
-            assert server.answers("/v1/models")
+            assert server.client.get("/v1/models").json()["data"][-1]["id"] == "birds"
         wait_for(lambda: server.answers("/jobs"), "the database to be used again")
-        assert "birds" in [model["id"] for model in server.client.get("/v1/models").json()["data"]]
 
         with frozen(postgres.process.pid), frozen(redis.process.pid):
             assert_captioning_goes_on(server, photo)

@@ -44,6 +44,7 @@ def test_generated_requests_get_no_server_error_and_answers_match_the_spec(tmp_p
             "run",
             f"{server.url}/openapi.json",
             *options.split(),
+            f"--header=Authorization: {server.client.headers['Authorization']}",
         ]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr
@@ -55,6 +56,7 @@ def test_a_jobs_events_and_errors_match_the_spec(server):
     server.client.post(f"/jobs/{job}/cancel").raise_for_status()
     schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
     checks = [schemathesis.checks.content_type_conformance, schemathesis.checks.response_schema_conformance]
+    admin = {"Authorization": server.client.headers["Authorization"]}
     for path, job_id, status in (("/jobs/{id}/events", job, 200), ("/jobs/{id}/report", "none", 404)):
         case = schema[path]["GET"].Case(path_parameters={"id": job_id})
-        assert case.call_and_validate(checks=checks).status_code == status
+        assert case.call_and_validate(checks=checks, headers=admin).status_code == status

@@ -4,7 +4,7 @@ import openai
 import pytest
 from huggingface_hub import InferenceClient
 
-from tests.support.wire import data_url
+from tests.support.wire import data_url, refusal
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +39,22 @@ def test_an_openai_app_works_with_only_its_address_changed(client, photos, plain
     assert choice.message.content == plain_answer["captions"][0]["text"]
     assert (completion.model, choice.finish_reason) == ("fast", "stop")
     openai.types.chat.ChatCompletion.model_validate(completion.to_dict())
+
+
+@pytest.mark.parametrize("name", ["gpt-4.1-mini-2025-04-14", "o4-mini", "chatgpt-4o-latest"])
+def test_a_name_of_openais_stands_for_the_default_model(client, photo, name):
+    assert client.chat.completions.create(model=name, messages=asking_about(data_url(photo))).model == "fast"
+
+
+@pytest.mark.parametrize(
+    "name", ["fats", "Fast", "fast:99", "birds:1", "gpt-birds", "o1-birds", "gpt-4o:2", "a/b"]
+)
+def test_any_other_unknown_model_is_not_found(client, server, photo, name):
+    with pytest.raises(openai.NotFoundError) as caught:
+        client.chat.completions.create(model=name, messages=asking_about(data_url(photo)))
+    assert caught.value.code == "model_not_found"
+    answer = server.client.post("/huggingface", params={"model": name}, content=photo)
+    assert refusal(answer) == (404, "model_not_found")
 
 
 def test_n_gives_different_choices(client, photo, two_best):

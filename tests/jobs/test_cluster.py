@@ -130,7 +130,7 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing(client, dataset, wo
         gate.open("evaluation")
         assert ended_once(client, job, "succeeded")["attempts"] >= 2
         assert sleeper.poll() is None
-    store.models.bundle("sleeper", 1).verify()
+    store.models.bundle("sleeper", 1)  # raises unless it is whole
 
 
 def test_jobs_outlive_a_redis_that_comes_back_empty(client, dataset, worker, gate, redis):

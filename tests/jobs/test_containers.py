@@ -58,6 +58,15 @@ def test_only_the_gateway_is_published_and_on_loopback_until_told_otherwise(comp
     assert published(compose(PLAIN, GROUPTALK_BIND="0.0.0.0")) == [("gateway", "0.0.0.0")]
 
 
+def test_on_loopback_the_gateway_answers_to_no_outside_name(compose):
+    def allowed(**environment):
+        return compose(PLAIN, **environment)["gateway"]["environment"]["GROUPTALK_ALLOWED_HOSTS"]
+
+    assert allowed() == "gateway"
+    assert allowed(GROUPTALK_BIND="0.0.0.0") == "gateway,*"
+    assert allowed(GROUPTALK_ALLOWED_HOSTS="captions.example") == "captions.example"
+
+
 def test_settings_are_passed_on_from_the_shell_and_from_a_file(compose, tmp_path):
     (tmp_path / ".env").write_text("GROUPTALK_THREADS=3\nGROUPTALK_API_KEYS=from-file\n")
     services = compose(PLAIN, HF_HUB_OFFLINE="1", GROUPTALK_ROOT_PATH="/captions")

@@ -157,3 +157,10 @@ def test_a_check_that_a_killed_gateway_began_is_finished_by_the_next(tmp_path):
     assert Store(Settings(home=tmp_path)).datasets.get(dataset).status == "checking"
     with running_server(tmp_path, **settings) as second:
         wait_for(lambda: second.client.get(f"/datasets/{dataset}").json()["status"] == "ready", "the check")
+
+
+def test_two_single_files_of_one_name_do_not_replace_each_other(client):
+    files = [("file", ("1.txt", b"A cat.")), ("file", ("1.txt", b"A dog."))]
+    response = client.post("/datasets", files=files)
+    assert response.status_code == 422
+    assert "Two files are called '1.txt'" in response.json()["error"]["message"]

@@ -1,7 +1,10 @@
 import hashlib
 import io
 import json
+import re
+import threading
 import zipfile
+from pathlib import Path
 
 import onnx
 import pytest
@@ -9,7 +12,10 @@ import pytest
 from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from grouptalk.settings import Settings
 from grouptalk_store import Store
+from grouptalk_store.records import JobRequest
+from grouptalk_workers.supervisor import Supervisor
 from tests.support.retraining import caption_with, zipped
+from tests.support.stored import add_part
 
 FAST = Bundle.open(shipped_path("fast"))
 
@@ -90,12 +96,47 @@ def test_a_version_is_promoted_rolled_back_and_deleted(client, store):
     assert caption_with(client, "fish").status_code == 404
 
 
-def test_a_version_damaged_on_disk_is_not_promoted(client, store):
-    store.models.publish("frogs", FAST.path)
-    store.models.publish("frogs", FAST.path)
-    (store.models.bundle("frogs", 2).path / "ranker.onnx").unlink()
-    assert client.post("/models/frogs/promote", json={"version": 2}).status_code == 422
-    assert caption_with(client, "frogs").json()["model"]["version"] == 1
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+def change_a_default(file):
+    fields = json.loads(file.read_bytes())
+    fields["search"]["max_words"] = 12
+    file.write_text(json.dumps(fields))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [("weights.safetensors", flip_a_bit), ("manifest.json", change_a_default), ("ranker.onnx", Path.unlink)],
+)
+def test_a_version_damaged_on_disk_can_only_be_deleted(client, store, dataset, name, damage):
+    store.models.publish(name, FAST.path)
+    store.models.publish(name, FAST.path)
+    damage(store.models.bundle(name, 2).path / name)
+    for response, status in [
+        (client.post(f"/models/{name}/promote", json={"version": 2}), 422),
+        (client.get(f"/models/{name}/versions/2/download"), 422),
+        (client.post("/jobs", json={"dataset": dataset, "name": "heir", "base_model": f"{name}:2"}), 422),
+        (caption_with(client, f"{name}:2"), 503),
+    ]:
+        assert response.status_code == status
+        assert re.search(f"lacks {name}|{name} is damaged", response.json()["error"]["message"])
+    assert client.get(f"/models/{name}").json()["live"] == 1
+    assert client.delete(f"/models/{name}/versions/2").status_code == 204
+
+
+def test_a_job_whose_base_is_damaged_while_it_waits_fails_and_makes_no_version(tmp_path):
+    store = Store(Settings(home=tmp_path))
+    store.models.publish("birds", FAST.path)
+    store.jobs.submit(JobRequest(dataset=add_part(store), name="birds", promote=True), "birds:1")
+    flip_a_bit(store.models.bundle("birds", 1).path / "weights.safetensors")
+    attempt = store.attempts.claim(store.attempts.next_unsent())
+    Supervisor(store, attempt, threading.Event()).run()
+    assert store.jobs.get(attempt.job).error.code == "invalid_bundle"
+    assert len(store.models.get("birds").versions) == 1
 
 
 def test_shipped_models_cannot_be_changed(client):

@@ -19,12 +19,12 @@ from grouptalk.settings import Settings
 from grouptalk.training import JobMetrics, Progress
 from grouptalk_store import Store
 from grouptalk_store.attempts import AttemptOver
-from grouptalk_store.parts import Part, assemble
-from grouptalk_store.records import Findings, JobRequest, Reason
-from grouptalk_store.rows import new_id
+from grouptalk_store.parts import assemble
+from grouptalk_store.records import JobRequest, Reason
 from grouptalk_store.settings import RetrainingSettings
 from grouptalk_store.tables import Table
 from grouptalk_store.upkeep import Upkeep
+from tests.support.stored import add_part, queue_job
 
 METRICS = JobMetrics(training_images=1, held_out_images=1, new_words=[], before=None, after={})
 BUNDLE = shipped_path("fast")
@@ -36,20 +36,6 @@ def store(request, tmp_path):
     store = Store(Settings(home=tmp_path / "home", database_url=url), RetrainingSettings(max_queued_jobs=3))
     yield store
     store.database.close()
-
-
-def add_part(store, dataset=None, files=None, *, checked=True):
-    with store.home.scratch() as folder:
-        for name, content in (files or {}).items():
-            (folder / name).write_text(content)
-        dataset = store.datasets.add_part(dataset, folder, Part(folder=new_id()), None).id
-    if checked:
-        store.datasets.end_check(store.datasets.claim_check(), Findings())
-    return dataset
-
-
-def queue_job(store, dataset=None, base_model=None):
-    return store.jobs.submit(JobRequest(dataset=dataset or add_part(store), name="birds"), base_model).id
 
 
 def let_leases_run_out(store):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import httpx
 
+from grouptalk_api.admin_key import read_admin_key
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -33,7 +35,7 @@ def wait_for(condition: Callable[[], object], what: str, timeout: float = 120):
 class Server:
     url: str
     port: int
-    client: httpx.Client  # takes paths: `server.client.get("/healthz")`
+    client: httpx.Client  # sends the admin key, and takes paths: `server.client.get("/jobs")`
     process: subprocess.Popen
     home: Path
     log_path: Path
@@ -83,6 +85,13 @@ def running_server(
         except TimeoutError as error:
             error.add_note(server.log())
             raise
+        key = (
+            overrides.get("GROUPTALK_ADMIN_KEY")
+            or os.environ.get("GROUPTALK_ADMIN_KEY")
+            or read_admin_key(home)
+        )
+        if key:
+            client.headers["Authorization"] = f"Bearer {key}"
         yield server
 
 
@@ -93,3 +102,21 @@ def _stop(process: subprocess.Popen) -> None:
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
+
+
+@contextmanager
+def serving_on_a_terminal(home: Path) -> Iterator[str]:
+    """Yields the link that `grouptalk serve` prints there."""
+    screen, terminal = os.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "grouptalk_cli", "serve", "--port", "0", "--no-worker"],
+        env=os.environ | {"GROUPTALK_HOME": str(home), "GROUPTALK_DEFAULT_MODEL": "fast"},
+        stdout=terminal,
+        stderr=terminal,
+    )
+    os.close(terminal)
+    with os.fdopen(screen) as lines:
+        try:
+            yield next(line.split()[1] for line in lines if line.strip().startswith("Open "))
+        finally:
+            _stop(process)

@@ -70,7 +70,7 @@ class Supervisor:
         """None when the worker is asked to stop."""
         attempt, store = self._attempt, self._store
         catalog = ModelCatalog(store.settings, store)
-        base = catalog.resolve(attempt.base_model).path if attempt.base_model else None
+        base = catalog.resolve(attempt.base_model) if attempt.base_model else None
         with explained_disk_errors():
             _take_over_checkpoint(self._folder, attempt.number)
         parts = store.home.dataset(attempt.dataset)

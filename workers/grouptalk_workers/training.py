@@ -12,6 +12,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import ResolvedModel
 from grouptalk.datasets import read_dataset
 from grouptalk.datasets.problems import storable
 from grouptalk.errors import GroupTalkError, MissingExtra
@@ -58,7 +59,7 @@ class ProgressFilter:
             self._send(replace(step, fraction=round(step.fraction, 4), metrics=_finite(step.metrics)))
 
 
-def train(send: Send, attempt: Attempt, parts: Path, base: Path | None, folder: Path) -> Outcome:
+def train(send: Send, attempt: Attempt, parts: Path, base: ResolvedModel | None, folder: Path) -> Outcome:
     """`folder` holds the checkpoint of the attempt before, if there was one."""
     try:
         return _train(ProgressFilter(send), attempt, parts, base, folder)
@@ -75,7 +76,7 @@ def train(send: Send, attempt: Attempt, parts: Path, base: Path | None, folder: 
 
 
 def _train(
-    on_progress: ProgressFilter, attempt: Attempt, parts: Path, base: Path | None, folder: Path
+    on_progress: ProgressFilter, attempt: Attempt, parts: Path, base: ResolvedModel | None, folder: Path
 ) -> Outcome:
     on_progress(Progress("features", 0.0))
     if not parts.is_dir():
@@ -83,6 +84,7 @@ def _train(
             "The worker cannot see the dataset. Gateways and workers must share the folder GROUPTALK_HOME.",
             code="home_not_shared",
         )
+    base_bundle = Bundle.open(base.path, base.digest) if base else None
     files = assemble(parts, attempt.parts, folder.with_name("dataset"))
     dataset = read_dataset(files, caption_column=attempt.caption_column)
     try:
@@ -93,7 +95,7 @@ def _train(
     report = train_model(
         dataset,
         attempt.options,
-        base=Bundle.open(base) if base else None,
+        base=base_bundle,
         work_dir=folder / "work",
         output=folder / BUNDLE,
         settings=Settings(),

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from celery.worker import state as celery_state
 
+from grouptalk.data_folder import make_private
 from grouptalk.errors import GroupTalkError, MissingExtra, Unavailable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
@@ -46,7 +47,7 @@ class Worker:
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: self._stop_soon())
         with explained_disk_errors():
-            self._store.home.root.mkdir(parents=True, exist_ok=True)
+            make_private(self._store.home.root)
             self._broker.prepare()
         # Threads, because the prefork pool's processes may have no children and break CUDA.
         controller = self._broker.app.WorkController(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections import OrderedDict
 from pathlib import Path
 
@@ -16,6 +17,13 @@ from grouptalk_store.threads import in_own_thread
 # How long a request waits for a model to load, with and without an earlier version to answer with.
 _SHORT_WAIT, _LONG_WAIT = 10.0, 60.0
 _RETRY_SECONDS = 10.0
+
+# By their form, since new ones appear every few months.
+_OPENAI_NAME = re.compile(
+    r"(chat)?gpt-(\d+(\.\d+)?o?|audio|daybreak|oss|rosalind)(-[a-z0-9]+)*"
+    r"|(o\d(-(mini|pro|preview|deep-research))*|computer-use-preview)(-\d{4}-\d\d-\d\d)?"
+    r"|codex-mini-latest"
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +45,12 @@ class LoadedModels:
     async def get(
         self, ref: str | None, *, wait: bool = True, or_default: bool = False
     ) -> tuple[Lanes, tuple[Notice, ...]]:
-        """`or_default` is for clients of other APIs, which go on naming the model that they used before."""
+        """With `or_default`, a name of OpenAI's that no model here has stands for the default model."""
         ref = ref or self._settings.default_model
         try:
             resolved = resolve_shipped(ref) or await asyncio.to_thread(self._catalog.resolve, ref)
         except (NotFound, Unavailable):
-            if not or_default:
+            if not (or_default and _OPENAI_NAME.fullmatch(ref)):
                 raise
             return await self.get(None)
         outcome = self._loaded.get(resolved.path) or await self._wait_for(resolved, ref, wait)

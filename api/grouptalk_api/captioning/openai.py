@@ -9,7 +9,6 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from grouptalk.bundles import SHIPPED_VERSIONS
 from grouptalk.errors import InvalidOptions
 from grouptalk.options import CaptionOptions, validate
 from grouptalk.results import CaptionResult, only
@@ -17,6 +16,7 @@ from grouptalk_api.bodies import joined, json_request, parse_json_object
 from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import EXAMPLE_IMAGE
 from grouptalk_api.captioning.uploads import SentImage
+from grouptalk_store.threads import in_own_thread
 
 router = APIRouter(prefix="/v1", tags=["Other APIs"])
 
@@ -46,7 +46,7 @@ class ChatRequest(BaseModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"messages": [_EXAMPLE_MESSAGE], "n": 2}]})
 
     messages: list[Message] = Field(description="The last image in them is captioned.")
-    model: str | None = Field(None, description="A name that this server lacks means its default model.")
+    model: str | None = Field(None, description="A name of OpenAI's own means the default model.")
     n: int | None = Field(None, ge=1, description="At most this many choices, all different.")
     stream: bool | None = None
     stream_options: StreamOptions | None = None
@@ -148,6 +148,6 @@ def _chunks(completion: ChatCompletion, with_usage: bool) -> Iterator[dict[str, 
 
 @router.get("/models", summary="List models for OpenAI clients")
 async def list_models(request: Request) -> ListedModels:
-    """While the database is down, only the shipped models are listed."""
-    names = await request.app.state.model_names.answer() or SHIPPED_VERSIONS
+    state = request.app.state
+    names = await state.model_names.answer() or await in_own_thread(state.store.models.saved_names)
     return ListedModels(data=[ListedModel(id=name) for name in names])

@@ -12,7 +12,7 @@ from sse_starlette import EventSourceResponse
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel, check_model_name
 from grouptalk.datasets import check_trainable
-from grouptalk.errors import InvalidDataset, NotFound, Unavailable
+from grouptalk.errors import InvalidBundle, InvalidDataset, NotFound, Unavailable
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
 from grouptalk_api.retraining import report
@@ -101,7 +101,7 @@ def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
     check_model_name(wanted.name)
     dataset = store.datasets.get(wanted.dataset)
     base = _base_model(service, wanted)
-    wanted.encoder_for(Bundle.open(base.path).manifest.encoder.name if base else None)
+    wanted.encoder_for(_encoder_of(base) if base else None)
     if dataset.error:
         raise InvalidDataset(f"The dataset is invalid. {dataset.error.message}", param="dataset")
     if dataset.status == "ready":
@@ -121,6 +121,15 @@ def _base_model(service: Retraining, wanted: JobRequest) -> ResolvedModel | None
         return service.catalog.resolve(wanted.base_model)
     except NotFound as error:
         raise NotFound(error.message, code=error.code, param="base_model") from error
+
+
+def _encoder_of(base: ResolvedModel) -> str:
+    try:
+        return Bundle.open(base.path, base.digest).manifest.encoder.name
+    except InvalidBundle as error:
+        raise InvalidBundle(
+            f"Model {base.name}:{base.version} cannot be a base. {error.message}", param="base_model"
+        ) from error
 
 
 async def _stream(service: Retraining, job_id: str, after: int) -> AsyncIterator[dict[str, str]]:

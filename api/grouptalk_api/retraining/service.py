@@ -15,7 +15,7 @@ from grouptalk.errors import Unavailable
 from grouptalk_store import Store
 from grouptalk_store.catalog import ModelCatalog
 from grouptalk_store.checker import run_checks
-from grouptalk_store.database import unreachable
+from grouptalk_store.database_faults import unreachable
 from grouptalk_store.home import explained_disk_errors
 from grouptalk_store.threads import Arguments, Result, in_own_thread
 from grouptalk_store.upkeep import Upkeep

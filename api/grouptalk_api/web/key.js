@@ -1,4 +1,4 @@
-// The key that the server may ask for. It is kept for this tab alone and travels only in a header.
+// The key that the server may ask for. It is kept for this tab alone and is sent only in a header.
 
 import { byId } from "./dom.js";
 
@@ -8,6 +8,15 @@ const input = byId("key-input");
 let question = null;
 
 export const currentKey = () => sessionStorage.getItem(STORAGE_NAME);
+
+/** Takes the key out of the link that `grouptalk serve` prints, so that it is not bookmarked or shared. */
+export function takeKeyFromAddress() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (key === null) return;
+  history.replaceState(null, "", "#/");
+  if (/^[ -~]+$/.test(key)) sessionStorage.setItem(STORAGE_NAME, key);
+  byId("forget-key").hidden = !currentKey();
+}
 
 /** Resolves to whether a key was given. Requests that are refused together share one question. */
 export function askForKey(reason) {

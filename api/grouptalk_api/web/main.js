@@ -4,6 +4,7 @@ import { showCaptionView } from "./caption-view.js";
 import { showCompareView } from "./compare-view.js";
 import { byId, errorNote, fill } from "./dom.js";
 import { showJobView } from "./job-view.js";
+import { takeKeyFromAddress } from "./key.js";
 import { showModelsView } from "./models-view.js";
 import { showTrainView } from "./train-view.js";
 
@@ -18,6 +19,7 @@ const VIEWS = {
 let visit = new AbortController(); // ends a view's requests and polling when it is left
 
 async function navigate(event) {
+  takeKeyFromAddress();
   visit.abort();
   visit = new AbortController();
   const { signal } = visit;

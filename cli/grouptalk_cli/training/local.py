@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from grouptalk.bundles import Bundle
+from grouptalk.data_folder import make_private
 from grouptalk.errors import MissingExtra
 from grouptalk.settings import Settings
 from grouptalk_cli.dataset import trainable_dataset
@@ -25,9 +26,10 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
         raise MissingExtra(f"{NEEDS_TORCH} Or train on a server that has it, with --server.")
     settings = Settings()
     store = Store(settings)
-    catalog = ModelCatalog(settings, store)
-    base = None if request.from_scratch else Bundle.open(catalog.resolve(request.base_model).path)
+    found = None if request.from_scratch else ModelCatalog(settings, store).resolve(request.base_model)
+    base = Bundle.open(found.path, found.digest) if found else None
     request.options.encoder_for(base.manifest.encoder.name if base else None)
+    make_private(settings.home)
     store.models.page()  # so that a database that is down shows now, not after the training
     with (
         _workshop(settings.home / "training" / request.name) as workshop,

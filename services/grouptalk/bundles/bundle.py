@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from grouptalk.errors import InvalidBundle
 from grouptalk.families.base import Model
-from grouptalk.families.manifest import FORMAT_VERSION, WEIGHTS, Manifest
+from grouptalk.families.manifest import FORMAT_VERSION, WEIGHTS, EncoderEntry, Manifest
 from grouptalk.families.registry import FAMILIES
 from grouptalk.hashing import sha256_of
 from grouptalk.settings import Settings
@@ -28,35 +28,17 @@ class Bundle:
     digest: str  # of the manifest, which holds the hash of every other file
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        """Read the manifest alone; `verify` checks the rest."""
-        try:
-            raw = (path / MANIFEST).read_bytes()
-            fields = json.loads(raw)
-            version = fields["format_version"]
-            if version not in range(1, FORMAT_VERSION + 1):
-                raise InvalidBundle(
-                    f"The bundle has format version {version!r}, and this release reads versions up to "
-                    f"{FORMAT_VERSION}. Upgrade GroupTalk."
-                )
-            family = "lstm" if version == 1 else fields["family"]
-            if family not in FAMILIES:
-                raise InvalidBundle(
-                    f"The bundle's family is {family!r}, and this release knows {', '.join(FAMILIES)}. "
-                    "Upgrade GroupTalk."
-                )
-            manifest = resolve_name(FAMILIES[family].manifest).model_validate(fields)
-        except OSError as error:
-            raise InvalidBundle(
-                f"Not a model bundle: {MANIFEST} cannot be read ({error.strerror})."
-            ) from error
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            raise InvalidBundle(f"The bundle's {MANIFEST} is wrong at {where}: {first['msg']}.") from error
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise InvalidBundle(f"The bundle's {MANIFEST} is not a GroupTalk manifest.") from error
-        return cls(path, manifest, hashlib.sha256(raw).hexdigest())
+    def open(cls, path: Path, digest: str | None = None) -> Self:
+        """The one way to a bundle, since damaged weights would load and write nonsense.
+
+        `digest` is the one that the bundle had when it was stored, and vouches for the manifest itself.
+        """
+        bundle = cls(path, *read_manifest(path))
+        if digest not in (None, bundle.digest):
+            raise _damaged(MANIFEST)
+        _check_encoder(bundle.manifest.encoder)
+        bundle._check_files()
+        return bundle
 
     @property
     def encoder_weights(self) -> Path | None:
@@ -75,7 +57,7 @@ class Bundle:
         )
         return model
 
-    def verify(self) -> None:
+    def _check_files(self) -> None:
         """Check that every file is whole, and that no graph reads data from outside the bundle."""
         from grouptalk.bundles.external_data import check_external_data
 
@@ -87,6 +69,58 @@ class Bundle:
             if not file.is_file():
                 raise InvalidBundle(f"The bundle lacks {name}. Copy or import it again.")
             if sha256_of(file) != expected:
-                raise InvalidBundle(f"The bundle's {name} is damaged: its hash differs. Copy it again.")
+                raise _damaged(name)
         for name in self.manifest.graph_files():
             check_external_data(self.path / name, allowed=WEIGHTS)
+
+
+def read_manifest(path: Path) -> tuple[Manifest, str]:
+    """A bundle's manifest and digest, to describe it by. No other file is read or checked."""
+    try:
+        raw = (path / MANIFEST).read_bytes()
+        fields = json.loads(raw)
+        version = fields["format_version"]
+        if version not in range(1, FORMAT_VERSION + 1):
+            raise InvalidBundle(
+                f"The bundle has format version {version!r}, and this release reads versions up to "
+                f"{FORMAT_VERSION}. Upgrade GroupTalk."
+            )
+        family = "lstm" if version == 1 else fields["family"]
+        if family not in FAMILIES:
+            raise InvalidBundle(
+                f"The bundle's family is {family!r}, and this release knows {', '.join(FAMILIES)}. "
+                "Upgrade GroupTalk."
+            )
+        manifest = resolve_name(FAMILIES[family].manifest).model_validate(fields)
+    except OSError as error:
+        raise InvalidBundle(f"Not a model bundle: {MANIFEST} cannot be read ({error.strerror}).") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InvalidBundle(f"The bundle's {MANIFEST} is wrong at {where}: {first['msg']}.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InvalidBundle(f"The bundle's {MANIFEST} is not a GroupTalk manifest.") from error
+    return manifest, hashlib.sha256(raw).hexdigest()
+
+
+def _check_encoder(entry: EncoderEntry) -> None:
+    """Features from other weights, or of pixels prepared another way, have the right shape and mislead."""
+    from grouptalk.encoders.specs import ENCODERS  # its package imports ONNX Runtime
+
+    spec = ENCODERS.get(entry.name)
+    if spec is None:
+        raise InvalidBundle(
+            f"The bundle's encoder is {entry.name[:80]!r}, and this release knows {', '.join(ENCODERS)}. "
+            "Upgrade GroupTalk."
+        )
+    for field in ("source", "preprocessing"):
+        theirs, ours = getattr(entry, field), getattr(spec, field)
+        if theirs != ours:
+            raise InvalidBundle(
+                f"The bundle's encoder has the {field} {theirs[:200]!r}, but in this release {spec.name} has "
+                f"{ours!r}. Use the release that made the model, or train it again."
+            )
+
+
+def _damaged(name: str) -> InvalidBundle:
+    return InvalidBundle(f"The bundle's {name} is damaged: its hash differs. Copy it again.")

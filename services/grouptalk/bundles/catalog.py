@@ -20,6 +20,7 @@ class ResolvedModel:
     version: int
     path: Path
     warnings: tuple[Notice, ...] = ()
+    digest: str | None = None  # as it was stored
 
 
 def parse_reference(reference: str) -> tuple[str, int | None] | None:

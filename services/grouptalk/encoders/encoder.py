@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -94,6 +94,9 @@ def load_encoder(name: str, settings: Settings, *, weights: Path | None = None) 
             graph = compiled_graph(
                 folder, name, precision, lambda: weights or encoder_weights(name, settings)
             )
+            if weights:  # a copy of what the data folder keeps private
+                with suppress(OSError):  # a filled cache may be read-only
+                    folder.chmod(0o700)
             encoder = _loaded[key] = Encoder(spec, graph, runtime)
             log.info("Loaded %s on %s with %d threads.", encoder.fingerprint, runtime.device, runtime.threads)
     return encoder

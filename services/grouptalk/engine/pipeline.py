@@ -69,8 +69,7 @@ class Pipeline:
     """One loaded model, and the pictures under way in it. It works in the threads that call it."""
 
     def __init__(self, model: ResolvedModel, settings: Settings, *, threads: int | None = None) -> None:
-        bundle, threads = Bundle.open(model.path), threads or settings.threads or cpu_quota()
-        bundle.verify()  # damaged weights would load, and write nonsense
+        bundle, threads = Bundle.open(model.path, model.digest), threads or settings.threads or cpu_quota()
         self.info = ModelInfo(
             name=model.name, version=model.version, digest=bundle.digest, language=bundle.manifest.language
         )
