@@ -1,6 +1,7 @@
 """`grouptalk caption`."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -48,7 +49,7 @@ def caption(
         ),
     ] = None,
     trigger: Annotated[
-        str, Option(metavar="WORD", help="Put this word and a comma before each caption.")
+        str, Option(metavar="WORD", help="Put this word and a comma before each caption, but not in XMP.")
     ] = "",
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace captions that are there already.")
@@ -63,6 +64,8 @@ def caption(
     from grouptalk.data_folder import make_private
     from grouptalk.options import CaptionOptions
     from grouptalk.settings import Settings
+    from grouptalk_cli.captioning.dataset_captions import DatasetCaptions
+    from grouptalk_cli.captioning.imagefolder import ImageFolderTables
     from grouptalk_cli.captioning.journal import Journal
     from grouptalk_cli.captioning.listing import Listing, Style
     from grouptalk_cli.captioning.photos import find_photos
@@ -97,20 +100,30 @@ def caption(
             folder = make_private(Settings().home) / "caption-runs"
             stack.enter_context(locked(folder / f"{digest(table or sidecars)}.lock", _BUSY))
             journal = stack.enter_context(Journal(folder, command))
-        if output:
-            outputs.append(rows := Table(output, several=diverse or n not in (None, 1), overwrite=overwrite))
-            stack.callback(rows.save)
-
         found = find_photos(paths)
+        dataset = DatasetCaptions(paths)
+        if output:
+            open_table = partial(Table, several=diverse or n not in (None, 1), overwrite=overwrite)
+            rows: Table | ImageFolderTables
+            if output.name in ("metadata.jsonl", "metadata.csv"):
+                photos = [photo for photos in found.sets for photo in photos]
+                rows = ImageFolderTables(output, photos, open_table)
+            else:
+                rows = open_table(output, joins_dataset=dataset.holds(output))
+            outputs.append(rows)
+            stack.callback(rows.save)
+        if not overwrite and any(each.joins_dataset for each in outputs):
+            dataset.read()
+
         style: Style = "captions" if len(paths) == 1 and found.sets == [paths] else "paths and captions"
         listing = Listing("json" if as_json else "nothing" if outputs else style)
         for path, error in found.failures.items():
             listing.failed(path, error)
-        Run(server, options, model, outputs, journal, listing, trigger, distinct, overwrite).caption(
+        Run(server, options, model, outputs, dataset, journal, listing, trigger, distinct, overwrite).caption(
             found.sets
         )
 
-    listing.summarise(found.passed_over)
+    listing.summarise(found, dataset.respected)
     raise Exit(1 if listing.counts["failed"] else 0)
 
 

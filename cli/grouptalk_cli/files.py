@@ -44,6 +44,11 @@ def read_if_present(path: Path) -> bytes:
         return b""
 
 
+def absolute(path: Path) -> Path:
+    """Without `..`, and with its links as they are."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def digest(value: object) -> str:
     """A name for a file or folder that stands for `value`."""
     return hashlib.sha256(json.dumps(value, default=str, sort_keys=True).encode()).hexdigest()[:32]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from grouptalk.errors import GroupTalkError
 
 Result = TypeVar("Result")
+NOT_A_PHOTO = "not_a_photo"
 
 
 class _Result(BaseModel):
@@ -46,6 +47,11 @@ class CaptionResult(_Result):
     image: ImageSize
     captions: list[Caption] = Field(description="Best first.")
     warnings: list[Notice]
+
+    @property
+    def is_describable(self) -> bool:
+        """False when the model itself takes its captions for nonsense."""
+        return all(warning.code != NOT_A_PHOTO for warning in self.warnings)
 
 
 Outcome = CaptionResult | GroupTalkError

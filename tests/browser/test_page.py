@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from tests.support.albums import save_dataset, save_photo
+from tests.support.albums import save_chart, save_dataset, save_photo
 from tests.support.server import serving_on_a_terminal
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -73,14 +73,14 @@ def test_dropped_and_pasted_photos_are_told_apart_and_a_bad_file_is_named(page, 
 
 
 def test_markup_stays_text_and_corrections_become_a_dataset(page, server, tmp_path, give_key, check_access):
-    choose(
-        page, "Choose photos", [save_photo(tmp_path / f"{MARKUP}.jpg"), save_photo(tmp_path / "cup.png", 1)]
-    )
+    photos = [save_photo(tmp_path / f"{MARKUP}.jpg"), save_photo(tmp_path / "cup.png", 1)]
+    choose(page, "Choose photos", [*photos, save_chart(tmp_path / "chart.png")])
     card = page.get_by_role("article", name=MARKUP)
     card.get_by_role("textbox").first.fill(f"Zoë's {MARKUP} cat.")
     page.get_by_role("switch", name="Gender-neutral words").check()
     assert f"Zoë's {MARKUP} cat." in shown(page, MARKUP)
     cup = shown(page, "cup.png")
+    assert shown(page, "chart.png")  # flagged, and so not sent
     expect(card.locator("figcaption bdi")).to_have_text(f"{MARKUP}.jpg")
     expect(page.locator("img[src=x]")).to_have_count(0)
 

@@ -1,36 +1,8 @@
-import json
-import subprocess
-
 import pytest
 
-from tests.support.albums import save_photo
-from tests.support.services import find_program
-
-RDF = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/"
- xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmlns:tiff="http://ns.adobe.com/tiff/1.0/" {attributes}>{elements}
-</rdf:Description></rdf:RDF></x:xmpmeta>"""
-
-
-def xmp(attributes="", elements=""):
-    return RDF.format(attributes=attributes, elements=elements)
-
-
-def description(**by_language):
-    items = "".join(
-        f'<rdf:li xml:lang="{language.replace("_", "-")}">{text}</rdf:li>'
-        for language, text in by_language.items()
-    )
-    return f"<dc:description><rdf:Alt>{items}</rdf:Alt></dc:description>"
-
-
-def exiftool(path):
-    output = subprocess.check_output([find_program("exiftool"), "-json", "-XMP:all", "-Warning", path])
-    return {name: value for name, value in json.loads(output)[0].items() if name != "SourceFile"}
-
-
-def best(outcome):
-    return outcome.lines[0]["captions"][0]["text"]
+from grouptalk.datasets import read_dataset
+from tests.cli.test_xmp import xmp
+from tests.support.albums import best, save_chart, save_photo
 
 
 def test_text_sidecars_hold_the_trigger_and_a_caption_per_line(grouptalk, album):
@@ -79,61 +51,109 @@ def test_a_sidecar_that_cannot_be_written_fails_its_photo_alone(grouptalk, album
     assert (album / "trip/cup.v2.txt").exists()
 
 
-def test_exiftool_reads_a_new_xmp(grouptalk, album):
-    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".xmp", "--trigger", "<Zoë & co>", "--json")
-    assert best(outcome).startswith("<Zoë & co>, ")
-    assert exiftool(album / "cat.xmp") == {"Description": best(outcome)}
-
-
-@pytest.mark.parametrize("name", ["cat.xmp", "cat.jpg.xmp", "cat.XMP"])
-def test_an_existing_xmp_keeps_all_its_other_data(grouptalk, album, name):
-    tags = ["-Rating=4", "-Subject=pets", "-Subject=Zoë", "-Rights=Line one\nline two", "-GPSLatitude=52.5"]
-    subprocess.run([find_program("exiftool"), "-q", *tags, album / name], check=True)
-    before = exiftool(album / name)
-    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".xmp", "--json")
-    assert exiftool(album / name) == before | {"Description": best(outcome)}
-    assert len(list(album.glob("*.[xX]*"))) == 1
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_an_empty_description_is_filled_in_any_encoding(grouptalk, album, encoding):
-    content = xmp('xmp:Label="Grün&#xA;hell"', description(x_default=" "))
-    (album / "cat.xmp").write_text(content, encoding)
-    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".xmp", "--json")
-    assert exiftool(album / "cat.xmp") == {"Label": "Grün\nhell", "Description": best(outcome)}
-
-
-@pytest.mark.parametrize("ending", [".xmp", ".ext.xmp"])
 @pytest.mark.parametrize(
-    "content",
-    [
-        xmp(elements=description(x_default="Chelsea")),
-        xmp(elements=description(de="Eine Katze")),
-        xmp(elements="<dc:description>Chelsea</dc:description>"),
-        xmp('dc:description="Chelsea"'),
-        xmp('tiff:ImageDescription="Chelsea"'),
-    ],
-    ids=["default", "German", "plain", "attribute", "TIFF"],
+    "output", [("--sidecar", ".txt"), ("--sidecar", ".xmp"), ("--output", "album/all.csv")]
 )
-def test_a_persons_description_is_kept_in_every_form(grouptalk, album, content, ending):
-    (album / "cat.xmp").write_text(content)
-    assert grouptalk("caption", "album/cat.jpg", "--sidecar", ending).status == 0
-    assert [path.read_text() for path in album.glob("*.xmp")] == [content]
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("cat.caption", "By hand."),
+        ("cat.cap", "一只猫看着镜头"),
+        ("cat.jpg.txt", "By hand."),
+        ("cat.json", '{"caption": "By hand."}'),
+        ("captions/cat.txt", "By hand."),
+        ("notes.csv", "photo;description\ncat.jpg;By hand."),
+        ("metadata.jsonl", '{"file_name": "cat.jpg", "prompt": "By hand."}'),
+    ],
+)
+def test_a_caption_in_any_other_file_gets_no_second_one(grouptalk, album, name, content, output):
+    (album / name).parent.mkdir(exist_ok=True)
+    (album / name).write_text(content)
+    outcome = grouptalk("caption", "album", *output, "--json")
+    assert [bool(line.get("kept")) for line in outcome.lines] == [True, False]
+    assert name in outcome.err
+    assert {path.name for path in album.glob("cat.*")} <= {"cat.jpg", name}
 
 
-def test_overwrite_keeps_translations(grouptalk, album):
-    (album / "cat.xmp").write_text(xmp(elements=description(x_default="Old", en="Old", de="Eine Katze")))
-    text = best(grouptalk("caption", "album/cat.jpg", "--sidecar", ".xmp", "--overwrite", "--json"))
-    assert exiftool(album / "cat.xmp") == {
-        "Description": text,
-        "Description-en": text,
-        "Description-de": "Eine Katze",
-    }
+@pytest.mark.parametrize("path", ["set/images", "set/images/cat.jpg"])
+@pytest.mark.parametrize(
+    ("name", "content"), [("captions/cat.txt", "By hand."), ("all.csv", "image,text\ncat.jpg,By hand.")]
+)
+def test_captions_above_a_folder_of_images_count_too(grouptalk, tmp_path, name, content, path):
+    save_photo(tmp_path / "set/images/cat.jpg")
+    (tmp_path / "set" / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "set" / name).write_text(content)
+    assert grouptalk("caption", path, "--sidecar", ".txt", "--json").lines[0]["kept"]
 
 
-@pytest.mark.parametrize("content", [xmp()[:-20], "<html/>", "rating: 4"])
-def test_a_damaged_xmp_is_named_and_left_alone(grouptalk, album, content):
-    (album / "cat.xmp").write_text(content)
-    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".xmp", "--overwrite", "--json")
-    assert (outcome.status, outcome.lines[0]["error"]["code"]) == (1, "unreadable_sidecar")
-    assert (album / "cat.xmp").read_text() == content
+def test_a_sidecar_for_a_blank_row_does_not_cost_the_table_its_captions(grouptalk, album):
+    (album / "notes.csv").write_text("photo,Beschreibung\ncat.jpg,Eine Katze schaut.\ntrip/cup.v2.PNG,\n")
+    grouptalk("caption", "album", "--sidecar", ".txt")
+    assert [example.captions for example in read_dataset(album).examples] == [
+        ("Eine Katze schaut.",),
+        ((album / "trip/cup.v2.txt").read_text(),),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels/cat.txt", "0 0.5 0.5 0.2 0.3"),
+        ("cat.xmp", xmp('tiff:ImageDescription="dav"')),
+        ("sizes.csv", "photo,width\ncat.jpg,320"),
+    ],
+)
+def test_what_the_dataset_reader_takes_for_no_caption_is_none(grouptalk, album, name, content):
+    (album / name).parent.mkdir(exist_ok=True)
+    (album / name).write_text(content)
+    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".txt", "--json")
+    assert (album / "cat.txt").read_text() == best(outcome)
+
+
+def test_outputs_of_one_run_and_reports_apart_from_the_photos_are_all_filled(grouptalk, album, tmp_path):
+    grouptalk("caption", "album", "--sidecar", ".txt", "--sidecar", ".caption", "--output", "album/all.csv")
+    grouptalk("caption", "album", "--output", "report.csv")
+    text = (album / "cat.txt").read_text()
+    for path in (album / "cat.caption", album / "all.csv", tmp_path / "report.csv"):
+        assert text in path.read_text()
+
+
+def test_overwrite_leaves_a_sidecar_whose_encoding_is_a_guess(grouptalk, album):
+    (album / "cat.txt").write_text("Kočka běží", "cp1250")
+    outcome = grouptalk("caption", "album/cat.jpg", "--sidecar", ".txt", "--overwrite")
+    assert (outcome.status, (album / "cat.txt").read_text("cp1250")) == (1, "Kočka běží")
+    assert "cat.txt is not UTF-8" in outcome.err
+
+
+def test_a_caption_that_the_model_flags_is_written_nowhere(grouptalk, album):
+    save_chart(album / "chart.png")
+    outputs = ["--sidecar", ".txt", "--sidecar", ".xmp", "--output", "album/all.csv"]
+    outcome = grouptalk("caption", "album", *outputs)
+    assert outcome.status == 0
+    assert "chart.png: warning: The model could not describe this picture" in outcome.err
+    assert "2 captioned, 1 left without a caption" in outcome.err
+    assert [path.name for path in album.glob("chart.*")] == ["chart.png"]
+    assert "chart" not in (album / "all.csv").read_text()
+
+
+def test_other_programs_folders_and_masks_are_named_and_left_alone(grouptalk, tmp_path):
+    foreign = [
+        "@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg",
+        "@Recycle/old.jpg",
+        "@Recently-Snapshot/x/a.jpg",
+        "#snapshot/GMT-1/a.jpg",
+        ".@__thumb/s100a.jpg",
+        "$Recycle.Bin/a.jpg",
+        "Photos Library.photoslibrary/resources/derivatives/0/0A.jpeg",
+        "Lightroom/Cat Previews.lrdata/0/0A/0A1B-77_1024",
+        "thumbs/a.jpg",
+        "a-masklabel.png",
+    ]
+    nas = tmp_path / "nas"
+    for name in (*foreign, "a.jpg", "@alice/a.jpg"):
+        save_photo(nas / name, format="JPEG")
+    (nas / "thumbs/.immich").touch()
+    for paths in ([nas], nas.glob("[!.L]*"), nas.glob("[!.]*/**/*.jp*g")):
+        outcome = grouptalk("caption", *paths, "--sidecar", ".txt")
+        assert sorted(nas.rglob("*.txt")) == [nas / "@alice/a.txt", nas / "a.txt"]
+        assert "#snapshot" in outcome.err

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from grouptalk.datasets import read_dataset
 from tests.support.albums import save_photo
 
 
@@ -21,18 +22,55 @@ def texts(line):
 
 
 @pytest.mark.parametrize(("name", "column"), [("metadata.jsonl", "text"), ("metadata.csv", "caption")])
-def test_hugging_face_datasets_loads_the_metadata(grouptalk, album, tmp_path, name, column):
+@pytest.mark.parametrize(
+    "photos",
+    [
+        ("cat.jpg", "trip/contest.jpg"),
+        ("train/cats/1.jpg", "test/test_1.jpg"),
+        ("a/val2017/1.jpg", "train 2/1.jpg"),
+    ],
+)
+def test_hugging_face_datasets_loads_every_caption(grouptalk, tmp_path, name, column, photos):
     import datasets
 
-    lines = grouptalk("caption", "album", "--output", f"album/{name}", "--json").lines
+    for number, photo in enumerate(photos):
+        save_photo(tmp_path / "set" / photo, number)
+    lines = grouptalk("caption", "set", "--output", f"set/{name}", "--json").lines
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)  # a call to the hub
-        loaded = datasets.load_dataset(
-            "imagefolder", data_dir=album, cache_dir=tmp_path / "hf", split="train"
-        )
-    assert [(row["image"].width, row[column]) for row in loaded] == [
-        (line["image"]["width"], texts(line)[0]) for line in lines
-    ]
+        splits = datasets.load_dataset("imagefolder", data_dir=tmp_path / "set", cache_dir=tmp_path / "hf")
+    assert {row["image"].filename: row[column] for split in splits.values() for row in split} == {
+        str(tmp_path / line["path"]): texts(line)[0] for line in lines
+    }
+    again = grouptalk("caption", "set", "--output", f"set/{name}", "--json").lines
+    assert [line["kept"] for line in again] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["test_1.jpg", "trip/steam train.jpg", "val.txt"])
+def test_metadata_is_refused_beside_a_name_that_makes_datasets_ignore_it(grouptalk, album, name):
+    save_photo(album / name, format="JPEG")
+    outcome = grouptalk("caption", "album", "--output", "album/metadata.jsonl")
+    assert f"`datasets` would take album/{name} for a split" in outcome.err
+    assert not list(album.rglob("metadata.*"))
+
+
+def test_metadata_that_lists_a_splits_photos_from_above_is_refused(grouptalk, tmp_path):
+    save_photo(tmp_path / "set/train/a.jpg")
+    (tmp_path / "set/metadata.jsonl").write_text('{"file_name": "train/a.jpg", "text": "By hand."}')
+    outcome = grouptalk("caption", "set", "--output", "set/metadata.jsonl")
+    assert "Move its rows into train/metadata.jsonl" in outcome.err
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.jsonl", "metadata.jsonl"])
+@pytest.mark.parametrize("column", ["description", "prompt", "Alt Text", "image_caption", "sentence"])
+def test_new_captions_go_where_a_persons_are_and_hide_none(grouptalk, album, name, column):
+    record = json.dumps({"file_name": "cat.jpg", column: "By hand."})
+    (album / name).write_text(f"file_name,{column}\ncat.jpg,By hand." if name == "all.csv" else record)
+    kept, cup = grouptalk("caption", "album", "--output", album / name, "--json").lines
+    assert kept["kept"]
+    dataset = read_dataset(album)
+    assert [example.captions for example in dataset.examples] == [("By hand.",), tuple(texts(cup))]
+    assert dataset.problems == []
 
 
 @pytest.mark.parametrize("name", ["all.csv", "all.jsonl", "metadata.jsonl"])
@@ -109,6 +147,8 @@ def test_metadata_follows_the_key_and_type_of_its_rows_and_overwrite_keeps_their
     [
         ("all.jsonl", '{"path": "a.jpg"}\n{"path": "b.j', "line 2"),
         ("all.jsonl", '{"level": "info"}\n', "line 1"),
+        ("all.csv", "file_name,title,description\ncat.jpg,Tom,By hand.\n", "Several columns"),
+        ("all.csv", "file_name,breed\ncat.jpg,Tabby\n", "'breed' is read as the captions"),
         ("all.csv", "month,rent\nMay,900\n", "file_name"),
         ("all.csv", 'file_name,caption\na.jpg,"never closed\nb.jpg,Lost\n', "not CSV"),
         ("all.csv", "file_name,caption\na.jpg,Pes běží\n", "not UTF-8"),

@@ -4,6 +4,7 @@ import openai
 import pytest
 from huggingface_hub import InferenceClient
 
+from tests.support.albums import save_chart
 from tests.support.wire import data_url, refusal
 
 
@@ -105,3 +106,13 @@ def test_hugging_face_parameters_are_passed_over(server, photo, plain_answer):
     }
     response = server.client.post("/huggingface?min_confidence=1", json=body)
     assert response.json() == [{"generated_text": plain_answer["captions"][0]["text"]}]
+
+
+def test_a_picture_that_the_model_cannot_describe_is_said_to_be_so(server, client, tmp_path):
+    chart = save_chart(tmp_path / "chart.png").read_bytes()
+    completion = client.chat.completions.create(model="fast", messages=asking_about(data_url(chart)), n=2)
+    assert [choice.message.content for choice in completion.choices] == [
+        "This picture could not be described."
+    ]
+    answer = server.client.post("/huggingface?model=fast", content=chart).json()
+    assert answer == [{"generated_text": "This picture could not be described."}]

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageDraw
 from skimage import data
 
 CAPTIONS = {
@@ -39,3 +39,22 @@ def save_dataset(folder: Path, images: int = 16) -> Path:
         rows.append(f"images/{number}.jpg,{list(CAPTIONS.values())[number % len(CAPTIONS)]}")
     (folder / "captions.csv").write_text("\n".join([*rows, "<b>lost</b>.jpg,A photo that is not here."]))
     return folder
+
+
+def save_chart(path: Path) -> Path:
+    """A pie chart, which the model `fast` knows that it cannot describe."""
+    chart = Image.new("RGB", (400, 300), "white")
+    draw = ImageDraw.Draw(chart)
+    for row, (start, end, colour) in enumerate(
+        [(0, 130, "steelblue"), (130, 250, "orange"), (250, 360, "green")]
+    ):
+        draw.pieslice((30, 50, 250, 270), start, end, colour)
+        draw.text((290, 100 + 30 * row), f"Region {row}: {end - start}", "black")
+    draw.text((120, 15), "Sales by region", "black")
+    chart.save(path)
+    return path
+
+
+def best(outcome) -> str:
+    """The first caption that `grouptalk caption --json` printed."""
+    return outcome.lines[0]["captions"][0]["text"]

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from grouptalk.options import CaptionOptions
 from grouptalk.results import only
+from grouptalk_api.captioning.plain_text import plain_texts
 from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import ModelChoice, image_request
 from grouptalk_api.captioning.uploads import Upload
@@ -27,4 +28,4 @@ async def image_to_text(ticket: InQueue) -> list[GeneratedText]:
     choice = upload.options(ModelChoice, ignore_unknown=True)
     async with ticket.join(choice.model, or_default=True) as (lanes, call):
         result = only(await lanes.caption(upload.images, CaptionOptions(), call))
-    return [GeneratedText(generated_text=caption.text) for caption in result.captions]
+    return [GeneratedText(generated_text=text) for text in plain_texts(result)]

@@ -13,6 +13,7 @@ from grouptalk.errors import InvalidOptions
 from grouptalk.options import CaptionOptions, validate
 from grouptalk.results import CaptionResult, only
 from grouptalk_api.bodies import joined, json_request, parse_json_object
+from grouptalk_api.captioning.plain_text import plain_texts
 from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import EXAMPLE_IMAGE
 from grouptalk_api.captioning.uploads import SentImage
@@ -127,7 +128,7 @@ async def chat_completions(ticket: InQueue) -> ChatCompletion | Response:
 
 
 def _completion(result: CaptionResult) -> ChatCompletion:
-    texts = [caption.text for caption in result.captions]
+    texts = plain_texts(result)
     words = sum(len(text.split()) for text in texts)
     return ChatCompletion(
         model=result.model.name,

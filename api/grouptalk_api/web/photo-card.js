@@ -26,6 +26,7 @@ export class PhotoCard {
   /** What a model should learn for this photo: the corrections, or else the best caption that was not emptied. */
   get trainingCaptions() {
     if (this.isCorrected) return this.#corrected;
+    if (this.#result?.warnings.some(({ code }) => code === "not_a_photo")) return [];
     const untouched = this.#result?.captions.find(({ describer }) => !this.#corrections.has(describer));
     return untouched ? [untouched.text] : [];
   }

@@ -1,14 +1,17 @@
 """What a run tells its user: a line per photo, and a summary."""
 
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
 from grouptalk.errors import GroupTalkError
 from grouptalk.results import CaptionResult
+from grouptalk_cli.captioning.photos import Found
 from grouptalk_cli.terminal import counted, show, show_json, tell
 
 Style = Literal["json", "captions", "paths and captions", "nothing"]
+_MAX_NAMED = 8
 
 
 class Listing:
@@ -41,9 +44,20 @@ class Listing:
             body = {"code": error.code, "message": error.message, "param": error.param}
             show_json({"path": str(photo), "error": body})
 
-    def summarise(self, passed_over: Counter[str]) -> None:
-        if passed_over:
+    def summarise(self, found: Found, respected: Collection[Path]) -> None:
+        """`respected` are the files that gave a photo its caption, and are no output."""
+        if found.foreign:
+            tell(f"Passed over what belongs to other programs: {_some(found.foreign)}.")
+        if respected:
+            tell(f"Wrote no second caption beside those in {_some(respected)}.")
+        if passed_over := found.passed_over:
             endings = ", ".join(f"{ending} ({number:,})" for ending, number in passed_over.most_common(8))
             tell(f"Passed over {counted(passed_over.total(), 'file')} without a photo's ending: {endings}.")
         if self.counts.total() > 1 or self._style == "nothing":
             tell(", ".join(f"{number:,} {what}" for what, number in self.counts.most_common()) + ".")
+
+
+def _some(paths: Collection[Path]) -> str:
+    names = sorted(map(str, paths))
+    more = len(names) - _MAX_NAMED
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -9,10 +9,9 @@ from pathlib import Path
 from grouptalk.errors import GroupTalkError, NotFound, UnreadableImage
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.images.formats import identify
+from grouptalk_cli.captioning.foreign import is_foreign
 
-# Thumbnails and bins that systems keep among people's photos.
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN"}
-_CAPTION_ENDINGS = {".txt", ".caption", ".xmp", ".jsonl", ".csv"}
+CAPTION_ENDINGS = {".txt", ".caption", ".captions", ".cap", ".xmp", ".json", ".jsonl", ".csv"}
 
 
 @dataclass
@@ -20,6 +19,7 @@ class Found:
     sets: list[list[Path]] = field(default_factory=list)  # the photos named singly, and each folder's
     failures: dict[Path, GroupTalkError] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)  # by ending
+    foreign: set[Path] = field(default_factory=set)  # other programs' folders and pictures
 
 
 def find_photos(paths: Sequence[Path]) -> Found:
@@ -34,9 +34,14 @@ def find_photos(paths: Sequence[Path]) -> Found:
                 seen.add(identity)
                 yield photo
 
+    # A pattern such as `nas/*` or `**/*.jpg` names them unasked. What all paths share was meant.
+    meant = len(os.path.commonprefix([path.parts for path in paths]))  # noqa: RUF071
     for path in paths:
-        if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises where a parent cannot be entered)
-            folders = [photos for photos in _walk(path, found) if photos]
+        below = (Path(*path.parts[: depth + 1]) for depth in range(meant, len(path.parts)))
+        if foreign := next(filter(is_foreign, below), None):
+            found.foreign.add(foreign)
+        elif os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises where a parent cannot be entered)
+            folders = [photos for photos in _photos_by_folder(path, found) if photos]
             found.sets += filter(None, [list(unseen(photos)) for photos in folders])
             if not folders:
                 found.failures.setdefault(path, NotFound("There are no photos in this folder or below it."))
@@ -62,11 +67,20 @@ def is_photo(path: Path) -> bool:
         return False
 
 
-def _walk(top: Path, found: Found) -> Iterator[list[Path]]:
+def walk(top: Path, found: Found) -> Iterator[list[Path]]:
+    """Each folder's files, without what is hidden or another program's."""
+
     def unreadable(error: OSError) -> None:
         found.failures[Path(error.filename)] = UnreadableImage(
             f"The folder cannot be read: {error.strerror}."
         )
+
+    def own(folder: str, names: list[str]) -> Iterator[Path]:
+        for path in (Path(folder, name) for name in sorted(names) if name[0] != "."):
+            if is_foreign(path):
+                found.foreign.add(path)
+            else:
+                yield path
 
     visited = set()
     for folder, subfolders, names in os.walk(top, onerror=unreadable, followlinks=True):
@@ -74,11 +88,16 @@ def _walk(top: Path, found: Found) -> Iterator[list[Path]]:
             subfolders.clear()
             continue
         visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in _SYSTEM_FOLDERS)
+        subfolders[:] = [path.name for path in own(folder, subfolders)]
+        yield list(own(folder, names))
+
+
+def _photos_by_folder(top: Path, found: Found) -> Iterator[list[Path]]:
+    for files in walk(top, found):
         photos = []
-        for file in (Path(folder, name) for name in sorted(names) if name[0] != "."):
+        for file in files:
             if is_photo(file) and (os.path.isfile(file) or not os.path.exists(file)):  # noqa: PTH110, PTH113
                 photos.append(file)  # a broken link too, to be reported; but a pipe would block for ever
-            elif file.suffix.lower() not in _CAPTION_ENDINGS:
+            elif file.suffix.lower() not in CAPTION_ENDINGS:
                 found.passed_over[file.suffix.lower() or "no ending"] += 1
         yield photos

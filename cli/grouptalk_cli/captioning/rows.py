@@ -2,43 +2,60 @@
 
 Each is made from the file's numbered lines, or raises BrokenFile. `photos` gives each row's photo as it is
 written, and whether it has a caption. `put` fills one of those rows, or with None adds one.
+
+The dataset reader says where a file's captions are, so that no new column outranks a person's.
 """
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from grouptalk.datasets.columns import is_image_name
+from grouptalk.datasets.columns import UnclearColumns, choose_columns, is_caption_name, is_image_name
 from grouptalk.datasets.delimited import DELIMITERS, read_records
+from grouptalk.datasets.json_files import read_json
+from grouptalk.datasets.rows import CaptionFile
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.results import CaptionResult
 from grouptalk_cli.terminal import json_line
 
-_CAPTION_COLUMN = re.compile(r"(?:caption|text)s?[ _]?(\d*)", re.IGNORECASE)
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 _ROWS_ABOVE_HEADER = 30
+_SAMPLE_ROWS = 99  # as many as the dataset reader looks at
 
 Lines = list[tuple[int, str]]
 
 
 class JsonRows:
-    """The lines of `--json`. A line that does not change is written back as it was."""
+    """The lines of `--json`, or for `datasets` a `file_name` and a `text`. Rows that are there decide the
+    captions' key and type. A line that does not change is written back as it was."""
 
-    _photo_key = "path"
-
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, file: CaptionFile, *, several: bool, for_datasets: bool) -> None:
         numbered = [(number, line) for number, line in lines if line.strip()]
         self._lines = [line for _, line in numbered]
         self._records = [_record(number, line) for number, line in numbered]
+        self._photo_key = "file_name" if for_datasets else "path"
+        captioned = set()
+        with suppress(UnclearColumns):  # no key holds captions, or `_caption_keys` refuses the file
+            captioned = {row.line for row in (read_json(file) if lines else ()) if any(row.captions)}
+        self._keys = _caption_keys(file, self._records)
+        if captioned and not self._keys:
+            raise BrokenFile("Its captions are nested in a form that `caption` does not write.")
+        self._captioned = [
+            number in captioned or any(_holds_text(record.get(key)) for key in self._keys)
+            for (number, _), record in zip(numbered, self._records, strict=True)
+        ]
+        self._is_whole_result = not for_datasets and self._keys in ([], ["captions"])
+        self._keys = self._keys or ["text"]
+        values = (record.get(self._keys[0]) for record in self._records)
+        self._as_list = next((isinstance(value, list) for value in values if value is not None), several)
 
     def photos(self) -> Iterator[tuple[str, bool]]:
-        for record in self._records:
-            captions = [value for key, value in record.items() if _CAPTION_COLUMN.fullmatch(key)]
-            yield str(_photo_of(record)), any(map(_holds_text, captions))
+        return zip(map(str, map(_photo_of, self._records)), self._captioned, strict=True)
 
     def put(self, row: int | None, name: str, result: CaptionResult) -> None:
         if row is None:
@@ -51,27 +68,28 @@ class JsonRows:
         return "".join(f"{line}\n" for line in self._lines).encode()
 
     def _fields(self, result: CaptionResult) -> dict[str, Any]:
-        return result.model_dump()
-
-
-class MetadataRows(JsonRows):
-    """`file_name` and `text`. Rows that are there decide the key and the type, as `datasets` allows one."""
-
-    _photo_key = "file_name"
-
-    def __init__(self, lines: Lines, *, several: bool) -> None:
-        super().__init__(lines)
-        captions = (
-            (key, isinstance(value, list))
-            for record in self._records
-            for key, value in record.items()
-            if _CAPTION_COLUMN.fullmatch(key) and value is not None
-        )
-        self._key, self._as_list = next(captions, ("text", several))
-
-    def _fields(self, result: CaptionResult) -> dict[str, Any]:
+        if self._is_whole_result:
+            return result.model_dump()
         texts = [caption.text for caption in result.captions]
-        return {self._key: texts if self._as_list else texts[0]}
+        values = [texts] if self._as_list else texts
+        return {key: values[at] if at < len(values) else None for at, key in enumerate(self._keys)}
+
+
+def _caption_keys(file: CaptionFile, records: list[dict[str, Any]]) -> list[str]:
+    for record in records:
+        if any(map(is_caption_name, keys := list(record))):
+            cells = [value if isinstance(value, str) else "" for value in record.values()]
+            if found := _caption_columns(file, keys, [cells]):
+                return [keys[at] for at in found]
+    return []
+
+
+def _caption_columns(file: CaptionFile, names: Sequence[str], sample: Sequence[Sequence[str]]) -> list[int]:
+    try:
+        columns = choose_columns(file, names, sample)
+    except UnclearColumns as error:
+        raise BrokenFile("Several columns could be the caption, and none is called `caption`.") from error
+    return list(columns.captions) if columns else []
 
 
 def _record(number: int, line: str) -> dict[str, Any]:
@@ -98,7 +116,8 @@ def _holds_text(value: Any) -> bool:
 class CsvRows:
     """Written as UTF-8 with a byte order mark, which Excel needs, and with the delimiter that it had."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, file: CaptionFile, *, captions_only: bool) -> None:
+        self._captions_only = captions_only
         lines = lines if any(line.strip() for _, line in lines) else [(1, "file_name")]
         self._delimiter, self._top, self._photo_column = _find_header(lines)
         records = list(read_records(lines, self._delimiter))
@@ -107,9 +126,16 @@ class CsvRows:
         self._rows = [record.cells for record in records]
         self._header = self._rows[self._top]
         self._header += [""] * (max(map(len, self._rows)) - len(self._header))  # cells without a heading
-        self._caption_columns = [
-            at for at, name in enumerate(self._header) if _CAPTION_COLUMN.fullmatch(name.strip())
-        ]
+        body = ([cell.strip() for cell in self._widened(row)] for row in self._rows[self._top + 1 :])
+        sample = list(islice(filter(any, body), _SAMPLE_ROWS))
+        self._caption_columns = _caption_columns(file, [name.strip() for name in self._header], sample)
+        for at in self._caption_columns:
+            # A caption would be out of place among labels or names, and a new column would outrank them.
+            if not is_caption_name(self._header[at]) and not any(row[at].count(" ") > 1 for row in sample):
+                raise BrokenFile(
+                    f"The column {self._header[at]!r} is read as the captions. "
+                    "If it is, call it `caption`; if not, add an empty column of that name."
+                )
 
     def photos(self) -> Iterator[tuple[str, bool]]:
         for row in self._rows[self._top + 1 :]:
@@ -132,9 +158,11 @@ class CsvRows:
             cells[self._caption_columns[index]] = (
                 "'" * caption.text.startswith(_STARTS_A_FORMULA) + caption.text
             )
-            cells[self._column(f"confidence{number}")] = str(round(caption.confidence, 3))
-        cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
-        cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
+            if not self._captions_only:
+                cells[self._column(f"confidence{number}")] = str(round(caption.confidence, 3))
+        if not self._captions_only:
+            cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
+            cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
         if row is None:
             # With ./ before it, the path is the same, and a spreadsheet neither runs nor trims it.
             cells[self._photo_column] = "./" * name.startswith((*_STARTS_A_FORMULA, " ")) + name

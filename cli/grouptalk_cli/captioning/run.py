@@ -9,8 +9,10 @@ from pathlib import Path
 
 from grouptalk.errors import Conflict, GroupTalkError, NotFound
 from grouptalk.options import CaptionOptions
-from grouptalk.results import CaptionResult, Outcome
+from grouptalk.results import NOT_A_PHOTO, CaptionResult, Notice, Outcome
+from grouptalk_cli.captioning.dataset_captions import DatasetCaptions
 from grouptalk_cli.captioning.engines import Engine, LocalEngine, RemoteEngine
+from grouptalk_cli.captioning.imagefolder import ImageFolderTables
 from grouptalk_cli.captioning.journal import Journal
 from grouptalk_cli.captioning.listing import Listing
 from grouptalk_cli.captioning.sidecars import TextSidecars, XmpSidecars
@@ -20,7 +22,12 @@ from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.terminal import tell
 
 BATCH_SIZE = 8
-Output = TextSidecars | XmpSidecars | Table  # a GroupTalkError from one fails that photo alone
+# A GroupTalkError from an output fails that photo alone. One `joins_dataset` if the dataset reader would mix
+# its captions with those in the photos' other files.
+Output = TextSidecars | XmpSidecars | Table | ImageFolderTables
+_LEFT_OUT = Notice(
+    code=NOT_A_PHOTO, message="The model could not describe this picture, so no caption was written."
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Run:
     options: CaptionOptions
     model: str | None
     outputs: Sequence[Output]
+    dataset: DatasetCaptions
     journal: Journal | None  # None when nothing is written, and so there is nothing to go on from
     listing: Listing
     trigger: str
@@ -65,18 +73,33 @@ class Run:
                 return False
         return True
 
-    def _open_outputs(self, photo: Path) -> list[Output]:
-        return [output for output in self.outputs if not output.has_caption(photo) or self.overwrite]
+    def _open_outputs(self, photo: Path, own: Sequence[str] = ()) -> list[Output]:
+        """`own` are this run's captions, which some outputs may have got before it was interrupted."""
+
+        def has_caption(output: Output) -> bool:
+            # An XMP output judges XMP itself, as only it knows the camera's name from a description.
+            return output.has_caption(photo) or (
+                output.joins_dataset
+                and self.dataset.has_other(photo, own, outside_xmp=isinstance(output, XmpSidecars))
+            )
+
+        return [output for output in self.outputs if not has_caption(output) or self.overwrite]
 
     def _deliver(self, photo: Path, result: CaptionResult) -> None:
+        if self.outputs and not result.is_describable:
+            warnings = [_LEFT_OUT if warning.code == NOT_A_PHOTO else warning for warning in result.warnings]
+            result = result.model_copy(update={"captions": [], "warnings": warnings})
+        triggered = result
         if self.trigger:
             captions = [c.model_copy(update={"text": f"{self.trigger}, {c.text}"}) for c in result.captions]
-            result = result.model_copy(update={"captions": captions})
+            triggered = result.model_copy(update={"captions": captions})
         if result.captions:
             # Asked again now: someone may have written a caption since the run began.
-            for output in self._open_outputs(photo):
-                output.write(photo, result)
-        self.listing.captioned(photo, result)
+            own = [caption.text for caption in (*result.captions, *triggered.captions)]
+            for output in self._open_outputs(photo, own):
+                # The trigger is for training, and a photo manager would show it to people.
+                output.write(photo, result if isinstance(output, XmpSidecars) else triggered)
+        self.listing.captioned(photo, triggered)
 
     @contextmanager
     def _failing_alone(self, photo: Path) -> Iterator[None]:

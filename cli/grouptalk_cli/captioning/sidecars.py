@@ -5,13 +5,16 @@ from collections import defaultdict
 from pathlib import Path
 
 from grouptalk.datasets.charsets import decode
-from grouptalk.errors import Conflict
+from grouptalk.errors import Conflict, InvalidInput
 from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.photos import is_photo
+from grouptalk_cli.captioning.embedded import read_embedded
+from grouptalk_cli.captioning.photos import CAPTION_ENDINGS, is_photo
 from grouptalk_cli.captioning.xmp import Xmp
 from grouptalk_cli.files import read_if_present, replacing
 
 _IGNORES_CASE = sys.platform in ("darwin", "win32")
+# How another file is developed and turned, which its sidecar must not pass on to a JPEG.
+_EDITS = ("crs:", "darktable:", "tiff:", "dc:format", "photoshop:SidecarForExtension")
 
 
 def sidecar_output(ending: str) -> "XmpSidecars | TextSidecars":
@@ -19,78 +22,101 @@ def sidecar_output(ending: str) -> "XmpSidecars | TextSidecars":
 
 
 class TextSidecars:
-    """`photo.txt`, a caption per line, as taggui and kohya read it."""
+    """`photo.txt`, with the best caption on its first line."""
+
+    joins_dataset = True
 
     def __init__(self, ending: str) -> None:
         self._ending = ending
-        self._neighbours = _Neighbours()
+        self._namesakes = _Namesakes()
 
     def has_caption(self, photo: Path) -> bool:
-        content = read_if_present(self._neighbours.own_sidecar(photo, self._ending, "Rename one of them."))
-        decoded = decode(content)
+        sidecar = photo.with_suffix(self._ending)
+        if others := list(filter(is_photo, self._namesakes.of(photo))):
+            names = " and ".join(sorted(path.name for path in (photo, *others)))
+            raise Conflict(f"{names} would share {sidecar.name}. Rename one of them.", code="shared_sidecar")
+        if sidecar == photo:
+            raise Conflict(
+                f"The file would be its own sidecar. Give it a photo's ending in place of {self._ending}."
+            )
+        decoded = decode(read_if_present(sidecar))
         return decoded is None or bool(decoded.text.strip())
 
     def write(self, photo: Path, result: CaptionResult) -> None:
-        with replacing(photo.with_suffix(self._ending)) as file:
+        sidecar = photo.with_suffix(self._ending)
+        decoded = decode(read_if_present(sidecar))
+        if decoded is None or decoded.is_guess:
+            message = f"{sidecar.name} is not UTF-8. It was left as it is: save it as UTF-8, or remove it."
+            raise InvalidInput(message, code="unreadable_sidecar")
+        with replacing(sidecar) as file:
             file.write("\n".join(caption.text for caption in result.captions).encode())
 
 
 class XmpSidecars:
-    """Photo managers differ on the name: `photo.xmp` or `photo.jpg.xmp`. One that exists is used."""
+    """Immich lays `photo.jpg.xmp`, or else `photo.xmp`, over the photo's own metadata. So a description in
+    any of the three is a caption, and a new sidecar starts from what it will cover."""
+
+    joins_dataset = True
 
     def __init__(self, *, keep_ending: bool) -> None:
         self._keep_ending = keep_ending
-        self._neighbours = _Neighbours()
+        self._namesakes = _Namesakes()
 
     def has_caption(self, photo: Path) -> bool:
-        # A new description must not hide one that a person wrote under the other name.
-        paths = {self._path(photo), *_existing(photo.with_suffix(".xmp"))}
-        return any(_read_xmp(path).has_description for path in paths)
+        sidecars = [_read_xmp(path) for path in _xmp_paths(photo)]
+        embedded = read_embedded(photo)
+        return embedded.has_description or any(xmp.has_description(embedded.camera) for xmp in sidecars)
 
     def write(self, photo: Path, result: CaptionResult) -> None:
-        path = self._path(photo)
-        with replacing(path) as file:
-            file.write(_read_xmp(path).with_description(result.captions[0].text))
-
-    def _path(self, photo: Path) -> Path:
-        path = photo.with_name(f"{photo.name}.xmp")
-        if not self._keep_ending and not _existing(path):
-            path = self._neighbours.own_sidecar(
-                photo, ".xmp", "Rename one of them, or use --sidecar .ext.xmp."
+        long, short = _xmp_paths(photo)
+        # Beside a raw file, a video or another photo of the same name, `photo.xmp` would be theirs too.
+        is_shared = any(path.suffix.lower() not in CAPTION_ENDINGS for path in self._namesakes.of(photo))
+        path = long if self._keep_ending or is_shared or long.exists() else short
+        if path == short and is_shared:
+            raise Conflict(
+                f"{short.name} would be another file's sidecar too. Give this photo its ending.",
+                code="shared_sidecar",
             )
-        return (_existing(path) or [path])[0]
+        xmp = _read_xmp(path)
+        if xmp.is_new:
+            covered = _read_xmp(short)
+            made_for = [f".{ending.lower()}" for ending in covered.texts("photoshop:SidecarForExtension")]
+            if is_shared and photo.suffix.lower() not in made_for:
+                covered.remove(*_EDITS)
+            xmp.inherit(covered)
+            xmp.inherit(read_embedded(photo).xmp)
+        xmp.describe(result.captions[0].text)
+        with replacing(path) as file:
+            file.write(xmp.encode())
 
 
-def _existing(xmp: Path) -> list[Path]:
-    return [path for path in (xmp, xmp.with_suffix(".XMP")) if path.exists()]
+def _xmp_paths(photo: Path) -> list[Path]:
+    """`photo.jpg.xmp` and `photo.xmp`, or `.XMP` where only that exists."""
+    if photo.suffix.lower() == ".xmp":
+        raise Conflict("The file would be its own sidecar. Give it a photo's ending in place of .xmp.")
+    paths = (photo.with_name(f"{photo.name}.xmp"), photo.with_suffix(".xmp"))
+    return [next(filter(Path.exists, (path, path.with_suffix(".XMP"))), path) for path in paths]
 
 
 def _read_xmp(path: Path) -> Xmp:
     return Xmp(read_if_present(path), path.name)
 
 
-class _Neighbours:
-    """Which photos of a folder have one stem, such as `a.jpg` and `a.png`. Each folder is listed once."""
+class _Namesakes:
+    """The other files with a photo's stem, such as `a.NEF` for `a.jpg`. Each folder is listed once."""
 
     def __init__(self) -> None:
-        self._by_folder: dict[Path, dict[str, list[str]]] = {}
+        self._by_folder: dict[Path, dict[str, list[Path]]] = {}
 
-    def own_sidecar(self, photo: Path, ending: str, remedy: str) -> Path:
+    def of(self, photo: Path) -> list[Path]:
         if photo.parent not in self._by_folder:
             by_stem = defaultdict(list)
-            for path in filter(is_photo, photo.parent.iterdir()):
-                by_stem[_stem(path)].append(path.name)
+            for path in photo.parent.iterdir():
+                by_stem[_folded(path.stem)].append(path)
             self._by_folder[photo.parent] = by_stem
-        sidecar = photo.with_suffix(ending)
-        if len(names := {photo.name, *self._by_folder[photo.parent][_stem(photo)]}) > 1:
-            message = f"{' and '.join(sorted(names))} would share {sidecar.name}. {remedy}"
-            raise Conflict(message, code="shared_sidecar")
-        if sidecar == photo:
-            raise Conflict(
-                f"The file would be its own sidecar. Give it a photo's ending in place of {ending}."
-            )
-        return sidecar
+        paths = self._by_folder[photo.parent][_folded(photo.stem)]
+        return [path for path in paths if _folded(path.name) != _folded(photo.name) and not path.is_dir()]
 
 
-def _stem(path: Path) -> str:
-    return path.stem.casefold() if _IGNORES_CASE else path.stem
+def _folded(name: str) -> str:
+    return name.casefold() if _IGNORES_CASE else name

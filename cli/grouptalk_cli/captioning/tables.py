@@ -5,12 +5,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from grouptalk.datasets.files import plain_path
+from grouptalk.datasets.files import FileIndex, plain_path
+from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.rows import CaptionFile
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile, TextFile
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.limits import Limits
 from grouptalk.results import CaptionResult
-from grouptalk_cli.captioning.rows import CsvRows, JsonRows, Lines, MetadataRows
+from grouptalk_cli.captioning.rows import CsvRows, JsonRows, Lines
 from grouptalk_cli.files import replacing
 
 _SECONDS_BETWEEN_SAVES = 2
@@ -21,12 +23,16 @@ class Table:
     """Each save reads the file again and replaces it whole, so a reader never meets half a row, and what
     someone typed into it meanwhile is kept. Rows not yet saved at a kill come back from the journal."""
 
-    def __init__(self, path: Path, *, several: bool, overwrite: bool) -> None:
+    def __init__(
+        self, path: Path, *, several: bool, overwrite: bool, joins_dataset: bool, is_split: bool = False
+    ) -> None:
         if path.suffix.lower() not in (".csv", ".jsonl"):
             raise InvalidOptions(f"--output takes a .csv or .jsonl file, not {path.name!r}.")
         if not path.parent.is_dir():
             raise InvalidOptions(f"--output: there is no folder {path.parent}.")
+        self.joins_dataset = joins_dataset
         self._path = path
+        self._is_split = is_split
         self._several = several
         self._overwrite = overwrite
         self._folders = [os.path.abspath(path.parent), os.path.realpath(path.parent)]  # noqa: PTH100
@@ -35,6 +41,7 @@ class Table:
         self._captioned = {self._key(name) for name, captioned in self._read().photos() if captioned}
 
     def has_caption(self, photo: Path) -> bool:
+        """Raises InvalidInput for a photo that this table cannot name."""
         name = self._name(photo)
         if any("\ud800" <= character <= "\udfff" for character in name):
             raise InvalidInput(
@@ -42,7 +49,10 @@ class Table:
             )
         if self._path.stem == "metadata" and Path(name).is_absolute():
             raise InvalidInput(f"{self._path.name} can list only photos in its own folder or below it.")
-        return plain_path(name) in self._captioned
+        return self.lists_caption(photo)
+
+    def lists_caption(self, photo: Path) -> bool:
+        return plain_path(self._name(photo)) in self._captioned
 
     def write(self, photo: Path, result: CaptionResult) -> None:
         self._unsaved[self._name(photo)] = result
@@ -72,14 +82,14 @@ class Table:
 
     def _read(self) -> CsvRows | JsonRows:
         try:
-            lines = _read_lines(self._path) if self._path.exists() else []
-            if self._path.suffix.lower() == ".csv":
-                return CsvRows(lines)
-            return (
-                MetadataRows(lines, several=self._several)
-                if self._path.stem == "metadata"
-                else JsonRows(lines)
+            file = CaptionFile(
+                self._path.name, FileIndex(self._path.parent, []), ProblemLog(), Limits(), None
             )
+            lines = _read_lines(file.text) if self._path.exists() else []
+            if self._path.suffix.lower() == ".csv":
+                # `datasets` wants the same types in every split, and gives an empty column another.
+                return CsvRows(lines, file, captions_only=self._is_split)
+            return JsonRows(lines, file, several=self._several, for_datasets=self._path.stem == "metadata")
         except BrokenFile as error:
             where = f"{self._path}, line {error.line}" if error.line else self._path
             raise InvalidInput(f"{where}: {error.message} Mend it, or choose another --output.") from error
@@ -99,8 +109,7 @@ class Table:
         )
 
 
-def _read_lines(path: Path) -> Lines:
-    file = TextFile(path, Limits())
+def _read_lines(file: TextFile) -> Lines:
     lines = list(file.lines(MAX_JSON_CHARS))
     if file.fault:
         raise file.fault

@@ -31,6 +31,7 @@ class Entry:
     line: int | None
     captions: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # a caption to the file that first gave it
+    unlearnable: dict[str, str] = field(default_factory=dict)  # likewise, those that training cannot use
     split: Split | None = None  # from a column or a list
     group: str | None = None
     id: str | None = None
@@ -144,6 +145,8 @@ class Collector:
             try:
                 self._add_caption(entry, caption, file, row)
             except InvalidDataset as error:
+                if error.code in ("caption_too_long", "unsupported_script", "garbled_caption"):
+                    entry.unlearnable[caption[:200]] = file.name
                 file.report(error.code, row.line, f"The caption of {quoted(row.image)} {error.message}")
 
     def _find(self, file: CaptionFile, row: Row) -> str:

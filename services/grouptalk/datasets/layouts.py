@@ -140,7 +140,7 @@ class LayoutReader:
             self._doubtful[file.name] = None
             return True
         listed = list(islice(rows, self._limits.max_captions + 1))
-        if any(self.collector.has_captions(file, row, image) for row in listed):
+        if any(self.collector.has_captions(file, row, image) for row in listed if any(row.captions)):
             self.unused[file.name] = _ONLY_A_DESCRIPTION if image else _NOT_CAPTIONS
             return True
         for row in listed:

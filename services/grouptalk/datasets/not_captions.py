@@ -3,6 +3,7 @@
 import re
 
 from grouptalk.datasets.files import has_image_suffix, is_url
+from grouptalk.datasets.placeholders import CAMERA_DEFAULT
 
 _NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:e-?\d+)?", re.IGNORECASE)
 _BETWEEN_NUMBERS = re.compile(r"[\s,;:|()\[\]]+")
@@ -15,10 +16,6 @@ _JSON = re.compile(
 _MARKUP = re.compile(r"<\?xml|<!doctype|<html|<annotation|<svg", re.IGNORECASE)
 _TRANSCRIPT = re.compile(r"(?:q|question|user|human) ?: .*(?:\?|<image>)", re.IGNORECASE)
 # Letter case matters: "Kodak digital camera" may be what a product photo shows.
-_CAMERA_DEFAULT = re.compile(
-    r"(?:[A-Z]+ ){0,2}DIGITAL (?:STILL )?CAMERA|KODAK Digital Still Camera|SONY DSC"
-    r"|SAMSUNG (?:CSC|CAMERA PICTURES)|Exif_JPEG_\w+|default|DCIM[\\/]\S+"
-)
 # What Stable Diffusion's front ends write after the prompt, and Midjourney's switches.
 _SETTINGS = re.compile(
     r"\bnegative[ _]prompt ?[:=]|\bsteps: \d+, (?:sampler|cfg|seed)\b"
@@ -56,7 +53,7 @@ def other_content(text: str) -> str | None:
         return "box coordinates or other numbers"
     if _REQUEST.match(text):
         return "a request to describe the picture"
-    if _CAMERA_DEFAULT.fullmatch(text):
+    if CAMERA_DEFAULT.fullmatch(text):
         return "a camera's placeholder"
     if " " not in text and (is_url(text) or has_image_suffix(text)):
         return "a file name or an address"

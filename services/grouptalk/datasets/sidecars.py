@@ -15,6 +15,7 @@ from grouptalk.datasets.json_files import caption_texts
 from grouptalk.datasets.json_stream import PIECE_CHARS, stream_items
 from grouptalk.datasets.nested import flatten
 from grouptalk.datasets.not_captions import document_kind, other_content, without_settings
+from grouptalk.datasets.placeholders import is_placeholder
 from grouptalk.datasets.problems import LISTED_PER_CODE
 from grouptalk.datasets.rows import CaptionFile, Row
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
@@ -134,7 +135,8 @@ def _xmp_rows(file: CaptionFile, image: str) -> Iterator[Row]:
     for name in _XMP_DESCRIPTIONS:
         for form in (f"{name}//rdf:li[@xml:lang='x-default']", f"{name}//rdf:li", name, f"@{name}"):
             caption = tidy_caption(str(root.xpath(f"string(//rdf:RDF/*/{form})", namespaces=_XMP_NAMESPACES)))
-            if caption and (kind := other_content(caption)):
+            kind = "a camera's placeholder" if is_placeholder(caption) else other_content(caption)
+            if caption and kind:
                 file.why_unused = f"Its description is {kind}."
                 break
             if caption:
