@@ -11,16 +11,16 @@ _MARKERS = "*Dosv^<P"
 
 def plot_trade_off(methods: dict[str, dict[str, Result]], path: Path) -> None:
     figure = Figure((10, 4), layout="constrained")
-    panels = figure.subplots(1, len(SIZES), sharex=True, sharey=True)
-    for axes, size in zip(panels, SIZES, strict=True):
+    plots = figure.subplots(1, len(SIZES), sharex=True, sharey=True)
+    for axes, size in zip(plots, SIZES, strict=True):
         for (name, by_size), marker in zip(methods.items(), _MARKERS, strict=True):
             result = by_size.get(str(size))
             point = (result["variety"]["mbleu_4"], mean_of(result, "cider")) if result else ([], [])
             axes.scatter(*point, label=name, marker=marker, s=200 if marker == "*" else 50)
         axes.set(title=f"K = {size}", xlabel="mBLEU-4 (left is more varied)")
         axes.grid(alpha=0.3)
-    panels[0].set_ylabel("Mean CIDEr")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    plots[0].set_ylabel("Mean CIDEr")
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=90)
 
 

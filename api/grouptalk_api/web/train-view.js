@@ -1,7 +1,7 @@
 // Starting a job, and the list of recent ones.
 
 import { get, post, route } from "./api.js";
-import { chosenDataset, showDataset } from "./dataset-panel.js";
+import { chosenDataset, showDataset } from "./dataset-choice.js";
 import { attempt, badge, byId, fill, h, percent, table, when } from "./dom.js";
 import { offerModels } from "./model-choice.js";
 
