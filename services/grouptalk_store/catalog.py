@@ -29,6 +29,7 @@ class ModelCatalog:
         self._store = store
         self._rest_until = 0.0
         self._last_failure = unreachable()
+        self._wait = _LONG_WAIT  # the first query also connects, and checks the schema
 
     def resolve(self, ref: str | None = None) -> ResolvedModel:
         """None is the default model. Nothing is remembered, so a promotion shows at once."""
@@ -60,8 +61,9 @@ class ModelCatalog:
             return listing
 
         if time.monotonic() >= self._rest_until:
+            wait, self._wait = self._wait if saved else _LONG_WAIT, _SHORT_WAIT
             try:  # no driver setting times out a query to a frozen server
-                return start_in_own_thread(ask).result(_SHORT_WAIT if saved else _LONG_WAIT)
+                return start_in_own_thread(ask).result(wait)
             except (TimeoutError, Unavailable) as error:
                 self._last_failure = error if isinstance(error, Unavailable) else unreachable()
                 self._rest_until = time.monotonic() + _REST_AFTER_FAILURE

@@ -51,7 +51,10 @@ def test_a_name_follows_promotions_and_a_number_does_not(tmp_path):
 
 
 @pytest.mark.parametrize("listing_is", ["stale", "missing"])
-def test_python_gets_the_live_version_after_a_crash_before_the_listing_was_saved(listing_is, tmp_path):
+def test_python_gets_the_live_version_after_a_crash_before_the_listing_was_saved(
+    listing_is, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("grouptalk_store.catalog._SHORT_WAIT", 0)  # as if connecting took longer than that
     settings, listing = Settings(home=tmp_path), tmp_path / "models/birds/listing.json"
     store = Store(settings)
     store.models.publish("birds", shipped_path("fast"))
@@ -61,6 +64,11 @@ def test_python_gets_the_live_version_after_a_crash_before_the_listing_was_saved
     listing.write_bytes(stale) if listing_is == "stale" else listing.unlink()
     assert Captioner.load("birds", settings=settings).info.version == 2
     assert listing.read_bytes() == current
+
+    store.models.delete("birds")
+    listing.write_bytes(current)
+    with pytest.raises(NotFound):
+        Captioner.load("birds", settings=settings)
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])
