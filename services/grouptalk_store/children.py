@@ -73,7 +73,7 @@ def start_module(
     # -P: a file in the current folder must not stand in for a library.
     command = [sys.executable, "-P", "-m", *arguments]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, env=environment, pass_fds=pass_fds)
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):  # Windows has no niceness
         niceness = max(_NICENESS, os.getpriority(os.PRIO_PROCESS, 0))
         os.setpriority(os.PRIO_PROCESS, process.pid, niceness)
     return process

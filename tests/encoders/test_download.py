@@ -4,14 +4,18 @@ import hashlib
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 import threading
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import trustme
 from safetensors.numpy import load_file, save
 
 from grouptalk.encoders import ENCODERS, encoder_weights
@@ -33,11 +37,19 @@ class Mirror(ThreadingHTTPServer):
     most_bytes = len(PUBLISHED)  # of one answer, after which the line goes dead
     sent = 0
     last_path = ""
+    busy = ()  # a status and headers for each of the next requests
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         mirror, body = self.server, self.server.content
+        if mirror.busy:
+            (status, headers), *mirror.busy = mirror.busy
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            return
         if mirror.honours_ranges:
             start, last = map(int, re.findall(r"\d+", self.headers["Range"]))
             body = body[start : last + 1]
@@ -132,6 +144,63 @@ def test_a_failure_names_its_cause_and_how_to_supply_the_file(fault, cause, mirr
     with pytest.raises(EncoderUnavailable, match=rf"{cause}.*siglip2\.safetensors.*GROUPTALK_ENCODER_DIR"):
         fetch()
     assert not (tmp_path / "encoders" / "siglip2.safetensors").exists()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The clock stands at 1,000 seconds."""
+    waits = []
+    clock = SimpleNamespace(sleep=waits.append, time=lambda: 1000)
+    monkeypatch.setattr("grouptalk.encoders.download.time", clock)
+    return waits
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ([(429, {"Retry-After": "40"})] * 4, [40] * 4),
+        ([(503, {"Retry-After": formatdate(1090, usegmt=True)})], [90]),
+        ([(429, {"RateLimit": '"resolvers";r=0;t=55'})], [55]),
+        ([(429, {"Retry-After": "soon"})] * 5, [2, 4, 8, 16, 32]),
+    ],
+    ids=["seconds", "date", "Hugging Face's header", "no time"],
+)
+def test_a_busy_server_is_given_the_time_that_it_asks_for(answers, expected, mirror, fetch, waits):
+    mirror.busy = answers
+    assert fetch().read_bytes() == KEPT
+    assert waits == expected
+
+
+def test_a_wait_of_an_hour_is_named_and_not_sat_out(mirror, fetch, waits):
+    mirror.busy = [(429, {"Retry-After": "3600"})]
+    with pytest.raises(EncoderUnavailable, match=r"429 Too Many Requests.*HF_TOKEN.*3,600 seconds"):
+        fetch()
+    assert waits == []
+
+
+def test_an_endpoint_may_end_in_a_slash(mirror, fetch, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", f"{mirror.url}/hub/")
+    fetch()
+    assert mirror.last_path == "/hub/maker/model/resolve/abc/model.safetensors"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for OpenSSL's store of certificates")
+def test_a_certificate_counts_once_the_system_trusts_it(mirror, fetch, monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    accept = mirror.socket.accept
+    mirror.get_request = lambda: (context.wrap_socket(accept()[0], server_side=True), ("", 0))
+    monkeypatch.setenv("HF_ENDPOINT", mirror.url.replace("http", "https"))
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+    with pytest.raises(EncoderUnavailable, match=r"certificate verify failed.*add its certificate"):
+        fetch()
+    store = authority.cert_pem.bytes().decode()
+    monkeypatch.setattr(
+        ssl.SSLContext, "set_default_verify_paths", lambda self: self.load_verify_locations(cadata=store)
+    )
+    assert fetch().read_bytes() == KEPT
 
 
 def test_the_file_as_published_may_be_supplied(mirror, tmp_path):

@@ -4,14 +4,20 @@
 """
 
 import json
+import logging
 import os
+import ssl
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 
+import certifi
 import httpx
-from huggingface_hub import constants, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, tqdm  # type: ignore[attr-defined]
+import truststore
+from huggingface_hub import constants
+from huggingface_hub.utils import build_hf_headers, parse_ratelimit_headers, tqdm  # type: ignore[attr-defined]
 
 from grouptalk.encoders.specs import HubFile
 from grouptalk.hashing import sha256_of
@@ -19,6 +25,10 @@ from grouptalk.hashing import sha256_of
 _LENGTH_BYTES = 8  # a safetensors file is a length, a JSON header of that length, and the tensors
 _MAX_HEADER_BYTES = 1 << 24
 _ATTEMPTS = 3
+_ATTEMPTS_WHEN_BUSY = 7
+_MAX_WAIT_SECONDS = 600  # in a row. Hugging Face counts requests over five minutes.
+
+logger = logging.getLogger(__name__)
 
 
 class DownloadFailed(Exception):
@@ -26,7 +36,8 @@ class DownloadFailed(Exception):
 
 
 def url_of(file: HubFile) -> str:
-    return hf_hub_url(file.repository, file.name, revision=file.revision, endpoint=os.getenv("HF_ENDPOINT"))
+    endpoint = os.getenv("HF_ENDPOINT", "").strip().rstrip("/") or "https://huggingface.co"
+    return f"{endpoint}/{file.repository}/resolve/{file.revision}/{file.name}"
 
 
 def download(file: HubFile, target: Path) -> None:
@@ -34,17 +45,15 @@ def download(file: HubFile, target: Path) -> None:
     if constants.is_offline_mode():
         raise DownloadFailed("HF_HUB_OFFLINE is set")
     partial = target.with_name(f"{target.name}.partial")
-    resumed, failures = partial.exists(), 0
+    resumed, failures, waited = partial.exists(), 0, 0.0
     while True:
         had = _size(partial)
         try:
             _continue_download(file, partial)
         # The last two are how httpx refuses a proxy that it cannot use.
         except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-            failures = 0 if _size(partial) > had else failures + 1
-            if failures == _ATTEMPTS or not _may_pass(error):
-                raise DownloadFailed(_describe(error)) from error
-            time.sleep(failures / 2)
+            failures, waited = (0, 0) if _size(partial) > had else (failures + 1, waited)
+            waited += _wait_or_give_up(error, failures, waited)
             continue
         if sha256_of(partial) == file.kept_sha256:
             partial.replace(target)
@@ -56,8 +65,7 @@ def download(file: HubFile, target: Path) -> None:
 
 
 def _continue_download(file: HubFile, partial: Path) -> None:
-    timeout = httpx.Timeout(max(60, constants.HF_HUB_DOWNLOAD_TIMEOUT), connect=10)
-    with httpx.Client(headers=build_hf_headers(), timeout=timeout, follow_redirects=True) as client:
+    with _client() as client:
         url = url_of(file)
         header, start, stop = _plan(client, url, file.prefix)
         if _size(partial) < len(header):
@@ -78,6 +86,23 @@ def _continue_download(file: HubFile, partial: Path) -> None:
             for chunk in _read(client, url, start + done, stop):
                 output.write(chunk)
                 bar.update(len(chunk))
+
+
+def _client() -> httpx.Client:
+    timeout = httpx.Timeout(max(60, constants.HF_HUB_DOWNLOAD_TIMEOUT), connect=10)
+    return httpx.Client(headers=build_hf_headers(), timeout=timeout, follow_redirects=True, verify=_trusted())
+
+
+def _trusted() -> ssl.SSLContext:
+    """The system's certificates, where a company puts its proxy's, and certifi's for a system with none."""
+    if os.getenv("SSL_CERT_FILE") or os.getenv("SSL_CERT_DIR"):
+        try:
+            return httpx.create_ssl_context()
+        except OSError as error:
+            raise DownloadFailed(f"SSL_CERT_FILE cannot be read ({error.strerror})") from error
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())
+    return context
 
 
 def _plan(client: httpx.Client, url: str, prefix: str) -> tuple[bytes, int, int]:
@@ -120,13 +145,54 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
+def _wait_or_give_up(error: Exception, failures: int, waited: float) -> float:
+    """Returns the seconds that it waited."""
+    asked = _asked_wait(error.response, failures) if isinstance(error, httpx.HTTPStatusError) else None
+    if not _may_pass(error) or failures >= (_ATTEMPTS if asked is None else _ATTEMPTS_WHEN_BUSY):
+        raise DownloadFailed(_describe(error)) from error
+    if asked is not None:
+        if waited + asked > _MAX_WAIT_SECONDS:
+            raise DownloadFailed(
+                f"{_describe(error)}, and asks for a wait of {asked:,.0f} seconds"
+            ) from error
+        logger.warning("The download waits %.0f seconds: %s.", asked, _describe(error))
+    seconds = failures / 2 if asked is None else asked
+    time.sleep(seconds)
+    return seconds
+
+
+def _asked_wait(response: httpx.Response, failures: int) -> float | None:
+    """The seconds that a busy server wants before the next request."""
+    retry_after = response.headers.get("Retry-After", "")
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(retry_after):
+            return max(1, mktime_tz(date) - time.time())
+        return max(1, float(retry_after))
+    if response.status_code != httpx.codes.TOO_MANY_REQUESTS:
+        return None
+    limit = parse_ratelimit_headers(response.headers)  # Hugging Face's own way to say it
+    return max(1, limit.reset_in_seconds) if limit and limit.remaining == 0 else 2.0**failures
+
+
 def _may_pass(error: Exception) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.is_server_error or error.response.status_code == httpx.codes.TOO_MANY_REQUESTS
-    return isinstance(error, httpx.NetworkError | httpx.TimeoutException | httpx.RemoteProtocolError)
+    passing = httpx.NetworkError | httpx.TimeoutException | httpx.RemoteProtocolError
+    return isinstance(error, passing) and not _is_untrusted(error)
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _describe(error: Exception) -> str:
     if isinstance(error, httpx.HTTPStatusError):
-        return f"the server answered {error.response.status_code} {error.response.reason_phrase}"
-    return str(error) or type(error).__name__
+        answer = f"the server answered {error.response.status_code} {error.response.reason_phrase}"
+        is_limited = error.response.status_code == httpx.codes.TOO_MANY_REQUESTS
+        return f"{answer} (Hugging Face allows more with an HF_TOKEN)" if is_limited else answer
+    if _is_untrusted(error):
+        return f"{error}. Behind a proxy, add its certificate to the system's, or name it in SSL_CERT_FILE"
+    cause = str(error) or type(error).__name__
+    return f"the network failed ({cause})" if _may_pass(error) else cause
