@@ -21,7 +21,7 @@ COPY . .
 FROM builder AS gateway-packages
 ARG DEVICE=cpu
 RUN --mount=type=cache,target=/root/.cache/uv \
-    uv pip install . \
+    uv pip install ".[heic]" \
     && if [ "$DEVICE" = cuda ]; then scripts/use-gpu /opt/venv; fi
 
 
@@ -30,13 +30,18 @@ ARG DEVICE=cpu
 # The default build of torch brings several gigabytes of CUDA with it.
 RUN --mount=type=cache,target=/root/.cache/uv \
     if [ "$DEVICE" = cuda ]; then \
-        uv pip install ".[train]" && scripts/use-gpu /opt/venv; \
+        uv pip install ".[train,heic]" && scripts/use-gpu /opt/venv; \
     else \
-        uv pip install --torch-backend cpu ".[train]"; \
+        uv pip install --torch-backend cpu ".[train,heic]"; \
     fi
 
 
 FROM base AS runtime
+# For the text in SVG drawings.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-dejavu-core \
+    && rm -rf /var/lib/apt/lists/*
 # A new named volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --create-home grouptalk \
     && install --directory --owner grouptalk --group grouptalk /data /cache /secrets

@@ -25,6 +25,7 @@ _HARMLESS = {
     "unclear_split",
     "first_frame_only",
     "truncated_image",
+    "linked_image_left_out",
     "tiny_image",
     "narrow_image",
 }

@@ -14,6 +14,7 @@ from grouptalk.limits import Limits
 from tests.support.dataset_files import contents, picture, tarred, write_files, zipped
 from tests.support.dataset_forms import EXPECTED, JSON_FILES, TABLES
 from tests.support.odd_images import cat, saved
+from tests.support.rare_images import raw_file
 
 LIMITS = Limits(max_pixels=1_000_000, max_jpeg_pixels=4_000_000, max_unpacked_bytes=1_000_000)
 IMAGES = {name: picture(name, 16) for name in EXPECTED}
@@ -50,6 +51,7 @@ def image_seeds() -> Iterator[bytes]:
     exif = small.getexif()
     exif[0x0112] = 6
     yield saved(small, progressive=True)
+    yield raw_file(small)
     for format in ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF", "HEIF"):
         yield saved(small, format, exif=exif.tobytes())
     for mode in ("1", "P", "LA", "RGBA", "I;16", "F", "CMYK"):

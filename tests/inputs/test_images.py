@@ -8,24 +8,26 @@ from PIL import Image
 from grouptalk.errors import GroupTalkError, UnreadableImage, UnsupportedFormat
 from grouptalk.images import decode_image
 from tests.support.odd_images import cat, readable_images, refused_images, saved
+from tests.support.rare_images import rare_images, rare_refusals
 
 
 def difference(pixels: np.ndarray, image: Image.Image) -> float:
-    expected = image.convert("RGB").resize((224, 224), Image.Resampling.BILINEAR)
+    expected = image.convert("RGB").resize(pixels.shape[:2], Image.Resampling.BILINEAR)
     return np.abs(pixels.astype(float) - np.asarray(expected)).mean()
 
 
-@pytest.mark.parametrize("odd", readable_images(), ids=lambda odd: odd.name)
-def test_an_ordinary_file_decodes_like_its_clean_twin(odd):
-    photo = decode_image(odd.data)
+@pytest.mark.parametrize("size", [224, 512])
+@pytest.mark.parametrize("odd", [*readable_images(), *rare_images()], ids=lambda odd: odd.name)
+def test_an_ordinary_file_decodes_like_its_clean_twin(odd, size):
+    photo = decode_image(odd.data, size=size)
 
-    assert (photo.pixels.shape, photo.pixels.dtype) == ((224, 224, 3), np.uint8)
+    assert (photo.pixels.shape, photo.pixels.dtype) == ((size, size, 3), np.uint8)
     assert (photo.width, photo.height) == odd.looks_like.size
     assert difference(photo.pixels, odd.looks_like) <= odd.tolerance
     assert tuple(notice.code for notice in photo.warnings) == odd.warnings
 
 
-@pytest.mark.parametrize("odd", refused_images(), ids=lambda odd: odd.name)
+@pytest.mark.parametrize("odd", [*refused_images(), *rare_refusals()], ids=lambda odd: odd.name)
 def test_a_refusal_says_what_the_file_is(odd):
     with pytest.raises(GroupTalkError, match=odd.names) as caught:
         decode_image(odd.data)
@@ -61,6 +63,14 @@ def test_a_pil_image_of_any_mode_is_read(mode):
     image = cat().convert(mode)
 
     assert difference(decode_image(image).pixels, image) < 1
+
+
+def test_an_animated_webp_whose_first_frame_is_a_patch_keeps_its_canvas():
+    first = Image.new("RGBA", (320, 240))
+    first.paste(cat().resize((100, 80)), (200, 140))
+    data = saved(first, "WEBP", lossless=True, save_all=True, append_images=[cat()])
+
+    assert np.array_equal(decode_image(data).pixels, decode_image(first).pixels)
 
 
 def test_the_grey_rows_of_a_cut_jpeg_are_not_shown_to_the_encoder():

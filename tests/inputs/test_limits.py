@@ -141,6 +141,28 @@ print(json.dumps({path.name: outcome(path) for path in pathlib.Path(sys.argv[1])
 """
 
 
+PEAK = """
+import pathlib, re, sys
+from grouptalk.images import decode_image
+
+def peak_after(path):
+    decode_image(path)
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+
+print(-peak_after(sys.argv[1]) + peak_after(sys.argv[2]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
+def test_a_webp_takes_the_documented_memory(tmp_path):
+    files = {f"{side}.webp": saved(Image.new("RGB", (side, side)), "WEBP", method=0) for side in (16, 3000)}
+    write_files(tmp_path, files)
+
+    grown = int(subprocess.check_output([sys.executable, "-c", PEAK, *files], cwd=tmp_path))
+
+    assert 3 < grown / 3000**2 < 9
+
+
 def gzip_bomb(start: bytes, filler: bytes) -> bytes:
     """About 1 GiB, as gzip members that are read as one stream."""
     return gzip.compress(start) + gzip.compress(filler * (MIB // len(filler))) * 1024

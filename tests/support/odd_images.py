@@ -238,7 +238,7 @@ def refused_images() -> list[Refused]:
         Refused("progressive-mostly-gone.jpg", progressive[: len(progressive) // 8], unreadable, "truncated"),
         Refused("header-only.jpg", plain[:100], unreadable, "incomplete"),
         Refused("half.png", png[: len(png) // 2], unreadable, "incomplete"),
-        Refused("drawing.svg", svg, unsupported, "SVG"),
+        Refused("drawing.svg", svg, unreadable, "SVG shows nothing"),
         Refused("page.pdf", saved(cat(), "PDF"), unsupported, "PDF"),
         Refused("drawing.eps", saved(cat().resize((8, 8)), "EPS"), unsupported, "EPS"),
         Refused("clip.mp4", b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom", unsupported, "video"),

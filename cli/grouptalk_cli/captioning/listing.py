@@ -50,6 +50,8 @@ class Listing:
             tell(f"Passed over what belongs to other programs: {_some(found.foreign)}.")
         if respected:
             tell(f"Wrote no second caption beside those in {_some(respected)}.")
+        for path in sorted(found.unread):
+            tell(f"Passed over {path}, a back-up or a picture in a format that is not read.")
         if passed_over := found.passed_over:
             endings = ", ".join(f"{ending} ({number:,})" for ending, number in passed_over.most_common(8))
             tell(f"Passed over {counted(passed_over.total(), 'file')} without a photo's ending: {endings}.")

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from grouptalk.errors import GroupTalkError, NotFound, UnreadableImage
 from grouptalk.images import IMAGE_SUFFIXES
-from grouptalk.images.formats import identify
+from grouptalk.images.formats import HEAD_BYTES, UNREAD_PICTURES, is_read, kind_of
 from grouptalk_cli.captioning.foreign import is_foreign
 
 CAPTION_ENDINGS = {".txt", ".caption", ".captions", ".cap", ".xmp", ".json", ".jsonl", ".csv"}
+# Back-ups, unfinished downloads and a video's thumbnail.
+_COPY_ENDINGS = ("_original", "~", ".bak", ".orig", ".tmp", ".part", ".crdownload", ".thm")
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Found:
     sets: list[list[Path]] = field(default_factory=list)  # the photos named singly, and each folder's
     failures: dict[Path, GroupTalkError] = field(default_factory=dict)
     passed_over: Counter[str] = field(default_factory=Counter)  # by ending
+    unread: set[Path] = field(default_factory=set)  # pictures that are copies, or in an unread format
     foreign: set[Path] = field(default_factory=set)  # other programs' folders and pictures
 
 
@@ -55,16 +58,20 @@ def find_photos(paths: Sequence[Path]) -> Found:
 
 
 def is_photo(path: Path) -> bool:
-    """By its ending; a file without one, as downloaders and chat apps leave them, by its first bytes."""
-    if path.suffix:
-        return path.suffix.lower() in IMAGE_SUFFIXES
+    """By its ending, or else by its first bytes: downloaders and chat apps leave any ending, or none."""
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return True
+    return not path.suffix.lower().endswith(_COPY_ENDINGS) and is_read(_kind(path))
+
+
+def _kind(path: Path) -> str | None:
     try:
-        if not path.is_file():
-            return False
+        if path.suffix.lower() in CAPTION_ENDINGS or not path.is_file():
+            return None
         with path.open("rb") as file:
-            return bool(identify(file.read(2048)))
-    except (OSError, GroupTalkError):
-        return False
+            return kind_of(file.read(HEAD_BYTES))
+    except OSError:
+        return None
 
 
 def walk(top: Path, found: Found) -> Iterator[list[Path]]:
@@ -98,6 +105,8 @@ def _photos_by_folder(top: Path, found: Found) -> Iterator[list[Path]]:
         for file in files:
             if is_photo(file) and (os.path.isfile(file) or not os.path.exists(file)):  # noqa: PTH110, PTH113
                 photos.append(file)  # a broken link too, to be reported; but a pipe would block for ever
+            elif is_read(kind := _kind(file)) or kind in UNREAD_PICTURES:
+                found.unread.add(file)
             elif file.suffix.lower() not in CAPTION_ENDINGS:
                 found.passed_over[file.suffix.lower() or "no ending"] += 1
         yield photos

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from grouptalk.datasets.charsets import decode
 from grouptalk.errors import Conflict, InvalidInput
+from grouptalk.images.formats import SOURCE_SUFFIXES
 from grouptalk.results import CaptionResult
 from grouptalk_cli.captioning.embedded import read_embedded
 from grouptalk_cli.captioning.photos import CAPTION_ENDINGS, is_photo
@@ -32,8 +33,11 @@ class TextSidecars:
 
     def has_caption(self, photo: Path) -> bool:
         sidecar = photo.with_suffix(self._ending)
-        if others := list(filter(is_photo, self._namesakes.of(photo))):
-            names = " and ".join(sorted(path.name for path in (photo, *others)))
+        owners = self._owners(photo)
+        if photo not in owners:
+            return True  # in its export's sidecar
+        if len(owners) > 1:
+            names = " and ".join(sorted(path.name for path in owners))
             raise Conflict(f"{names} would share {sidecar.name}. Rename one of them.", code="shared_sidecar")
         if sidecar == photo:
             raise Conflict(
@@ -43,6 +47,8 @@ class TextSidecars:
         return decoded is None or bool(decoded.text.strip())
 
     def write(self, photo: Path, result: CaptionResult) -> None:
+        if photo not in self._owners(photo):
+            return
         sidecar = photo.with_suffix(self._ending)
         decoded = decode(read_if_present(sidecar))
         if decoded is None or decoded.is_guess:
@@ -50,6 +56,10 @@ class TextSidecars:
             raise InvalidInput(message, code="unreadable_sidecar")
         with replacing(sidecar) as file:
             file.write("\n".join(caption.text for caption in result.captions).encode())
+
+    def _owners(self, photo: Path) -> list[Path]:
+        namesakes = [photo, *filter(is_photo, self._namesakes.of(photo))]
+        return [path for path in namesakes if path.suffix.lower() not in SOURCE_SUFFIXES] or namesakes
 
 
 class XmpSidecars:

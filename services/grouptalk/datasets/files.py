@@ -20,6 +20,7 @@ from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.splits import split_of_folder
 from grouptalk.errors import InvalidDataset
 from grouptalk.images import IMAGE_SUFFIXES
+from grouptalk.images.formats import SOURCE_SUFFIXES
 from grouptalk.limits import Limits
 
 _CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
@@ -66,6 +67,16 @@ def left_behind(reference: str, image: str) -> tuple[int, str] | None:
     return (shared, folder) if shared < len(theirs) else None
 
 
+def _exports(namesakes: list[str]) -> list[str]:
+    """`a.jpg`, of `a.jpg` and `a.nef`."""
+    exported = {name.rpartition(".")[0] for name in namesakes if suffix_of(name) not in SOURCE_SUFFIXES}
+    return [
+        name
+        for name in namesakes
+        if suffix_of(name) not in SOURCE_SUFFIXES or name.rpartition(".")[0] not in exported
+    ]
+
+
 class FileIndex:
     def __init__(self, root: Path, names: Iterable[str]) -> None:
         self.root = root
@@ -97,7 +108,7 @@ class FileIndex:
     def images_at(self, name: str) -> list[str]:
         """The images with this path, in any case, with or without their suffix."""
         matches = self._by_path.get(_fold(self.within(name)), [])
-        return [match for match in matches if name in (match, match.rpartition(".")[0])] or matches
+        return _exports([match for match in matches if name in (match, match.rpartition(".")[0])] or matches)
 
     def images_from(self, start: str) -> list[str]:
         """Images whose path begins with `start`: enough to tell one from several."""
@@ -117,7 +128,9 @@ class FileIndex:
             )
             raise InvalidDataset(message, code="image_url")
         climbs_out = ".." in path and _joined(folder, path).startswith("../")
-        matches = self._matches(path, folder) or ("%" in path and self._matches(unquote(path), folder))
+        matches = _exports(
+            self._matches(path, folder) or (self._matches(unquote(path), folder) if "%" in path else [])
+        )
         if climbs_out or (is_absolute(path) and not matches):
             message = (
                 f"{quoted(reference)} is outside the dataset. Put the image inside, and use a relative path."

@@ -1,13 +1,17 @@
-"""Brings any pixel format to 8-bit sRGB, as a viewer with a white page would show it."""
+"""Brings any pixel format to 8-bit sRGB, as a viewer would show it."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from io import BytesIO
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms
 
-_USUAL_WHITES = (1, 255, 65535)
-_MAX_PROFILE_BYTES = 4 * 2**20  # print profiles reach 3 MB
+from grouptalk.images import cicp, samples, transparency
+
+MAX_PROFILE_BYTES = 4 * 2**20  # print profiles reach 3 MB
+_SRGB_GAMMA = 2.2
 
 
 def flatten(image: Image.Image) -> Image.Image:
@@ -15,19 +19,29 @@ def flatten(image: Image.Image) -> Image.Image:
     if image.mode == "F" or image.mode.startswith("I"):
         return _scale_deep_grey(image)
     if image.has_transparency_data:
-        return _lay_on_white(image)
+        return transparency.lay_on_page(image)
     if image.mode in ("L", "RGB", "CMYK"):
         return image
     return image.convert("L" if image.mode == "1" else "RGB")
 
 
-def to_srgb(image: Image.Image, profile: object) -> Image.Image:
-    """Convert a flattened image from its embedded ICC profile. A damaged profile counts as none."""
-    if isinstance(profile, bytes) and 0 < len(profile) <= _MAX_PROFILE_BYTES:
-        transform = _transform(profile, image.mode)
-        if transform is not None:
-            return transform.apply(image)
-    return image if image.mode == "RGB" else image.convert("RGB")
+def to_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
+    """Convert a flattened image from the colour space in its file's `info`. A damaged one counts as none."""
+    profile = info.get("icc_profile")
+    if not isinstance(profile, bytes) or len(profile) > MAX_PROFILE_BYTES:
+        profile = b""
+    space = info.get("cicp") or cicp.of_profile(profile)
+    # A profile cannot describe HDR, so it is at best a stand-in there.
+    if profile and not (space and space.is_hdr) and (transform := _transform(profile, image.mode)):
+        return transform.apply(image)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    if space:
+        return cicp.to_srgb(image, space)
+    gamma = info.get("gamma")
+    if gamma and not profile and "srgb" not in info and 0.1 < abs(gamma * _SRGB_GAMMA - 1) < 2:
+        return image.point(lambda value: round(255 * (value / 255) ** (1 / (gamma * _SRGB_GAMMA))))
+    return image
 
 
 @lru_cache(maxsize=16)  # a camera writes one profile into every photo
@@ -41,26 +55,12 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
 
 
-def _lay_on_white(image: Image.Image) -> Image.Image:
-    opaque_mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    if image.mode != opaque_mode + "A":
-        image = image.convert(opaque_mode + "A")
-    page = Image.new(opaque_mode, image.size, "white")
-    page.paste(image, mask=image)
-    return page
-
-
 def _scale_deep_grey(image: Image.Image) -> Image.Image:
-    values = np.array(image, dtype=np.float32)
-    shown = np.isfinite(values)
-    if isinstance(transparent := image.info.get("transparency"), int):
-        shown &= values != transparent
-    black = float(values.min(where=shown, initial=0))
-    brightest = float(values.max(where=shown, initial=0))
-    # Files do not say where white is: 12-bit sensors write 16-bit files, and floats have any range.
-    white = next((white for white in _USUAL_WHITES if white / 4 < brightest <= white), brightest)
-    span = max(white - black, 1e-30)
-    values[~shown] = white
-    values *= 255 / span
-    values += 0.5 - black * 255 / span
-    return Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
+    values = np.array(image, dtype=np.float32 if image.mode == "F" else None)
+    hidden = values == key if isinstance(key := image.info.get("transparency"), int) else None
+    if hidden is not None:
+        values[hidden] = 0
+    grey = samples.to_8_bits(values, *samples.levels(values))
+    if hidden is not None:
+        grey[hidden] = 255
+    return Image.fromarray(grey)

@@ -1,23 +1,30 @@
 """Any image to the upright sRGB square that the encoders take."""
 
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, ImageOps
-from PIL.JpegImagePlugin import JpegImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
 from grouptalk.errors import GroupTalkError, LimitExceeded, UnreadableImage
-from grouptalk.images import colour, formats, jpeg
+from grouptalk.images import colour, formats, jpeg, png
 from grouptalk.limits import Limits
 from grouptalk.results import Notice
+
+# The other formats' libraries are imported on first use, since they would slow every start.
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 ImageSource = bytes | bytearray | memoryview | str | os.PathLike[str] | Image.Image
 
@@ -36,6 +43,11 @@ _TRUNCATED = Notice(
 _FIRST_FRAME = Notice(
     code="first_frame_only", message="The file has several frames or pages; the first was used."
 )
+_LINKS_LEFT_OUT = Notice(
+    code="linked_image_left_out",
+    message="The drawing links to other pictures, which were left out. Embed them, or send a PNG.",
+)
+_SAYS_UNSUPPORTED = re.compile(r"unsupported|not supported|not implemented|no decoding plugin", re.IGNORECASE)
 
 # Pillow warns of each damaged EXIF tag, and nobody can act on that.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
@@ -61,12 +73,21 @@ def decode_image(source: ImageSource, *, size: int = IMAGE_SIZE, limits: Limits 
     data = _read(source, limits)
     kind = formats.identify(data)
     with _translating_errors(kind):
-        if kind == "JPEG":
-            data = data.rstrip(b"\0")  # what an interrupted download leaves in place of the end
-        image = formats.open_image(data, kind)
-        if isinstance(image, JpegImageFile):
-            return _decode_jpeg(image, data, size, limits)
-        return _decode_in_full(image, size, limits)
+        match kind:
+            case "JPEG":
+                return _decode_jpeg(data, size, limits)
+            case "PNG":
+                return _decode_png(data, size, limits)
+            case "WebP":
+                return _decode_webp(data, size, limits)
+            case "TIFF":
+                return _decode_tiff(data, size, limits)
+            case "raw":
+                return _decode_raw(data, size, limits)
+            case "SVG":
+                return _decode_svg(data, size, limits)
+            case _:
+                return _decode_in_full(formats.open_image(data, kind), size, limits)
 
 
 def _is_unread_file(image: Image.Image) -> bool:
@@ -121,40 +142,109 @@ def _translating_errors(kind: str) -> Iterator[None]:
         ) from error
     except Exception as error:  # on damaged bytes, the decoders raise nearly every built-in type
         reason = str(error).strip() or type(error).__name__
+        if _SAYS_UNSUPPORTED.search(reason):
+            raise formats.unsupported(f"a rare kind of {kind} ({reason[:200]})") from error
         raise UnreadableImage(
             f"The {kind} image is damaged or incomplete ({reason[:200]}). Save or download it again."
         ) from error
 
 
-def _decode_jpeg(image: JpegImageFile, data: bytes, size: int, limits: Limits) -> Photo:
+def _decode_jpeg(data: bytes, size: int, limits: Limits, orientation: int | None = None) -> Photo:
+    data = data.rstrip(b"\0")  # what an interrupted download leaves in place of the end
+    image = jpeg.open_jpeg(data)
     width, height = image.size
-    _check_pixels(image, "max_jpeg_pixels", width * height, limits)
+    _check_pixels(image.size, "max_jpeg_pixels", width * height, limits)
     buffered = jpeg.buffered_bytes(image, data) // _BYTES_PER_PIXEL
     what = f"The {width}x{height} JPEG is progressive, and needs the memory of {buffered:,} pixels"
     limits.check("max_pixels", buffered, what, "Save it as a baseline JPEG")
     scale = next(scale for scale in (8, 4, 2, 1) if scale == 1 or min(width, height) >= scale * size)
     decoded = width * height // scale**2
-    _check_pixels(image, "max_pixels", decoded, limits)
+    _check_pixels(image.size, "max_pixels", decoded, limits)
     with _memory_for(buffered + decoded):
         loaded, box, truncated = jpeg.load_reduced(image, data, size)
-        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [], box)
+        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [], box, orientation)
+
+
+def _decode_png(data: bytes, size: int, limits: Limits) -> Photo:
+    image = png.open_png(data)
+    with _room_for(*image.size, limits):
+        return _finish(png.load(image, size), *image.size, size, _frame_warnings(image))
+
+
+def _decode_webp(data: bytes, size: int, limits: Limits) -> Photo:
+    from imagecodecs import webp_decode
+
+    header = WebPImageFile(BytesIO(data))
+    # An animation's canvas is clear around its first frame, whatever the header says.
+    has_alpha = header.mode == "RGBA" or header.is_animated
+    with _room_for(*header.size, limits):
+        # Pillow's decoder holds four copies of the picture.
+        image = Image.fromarray(webp_decode(data, index=0, hasalpha=has_alpha))
+        image.info = header.info
+        return _finish(image, *header.size, size, _frame_warnings(header))
+
+
+def _decode_tiff(data: bytes, size: int, limits: Limits) -> Photo:
+    from grouptalk.images import tiff
+
+    pictures = tiff.pictures(tiff.directories(data))
+    if not pictures:
+        return _decode_raw(data, size, limits)
+    notices = [_FIRST_FRAME] if len(pictures) > 1 else []
+    return _decode_page(pictures[0], data, size, limits, notices, tiff.orientation(pictures[0]))
+
+
+def _decode_raw(data: bytes, size: int, limits: Limits) -> Photo:
+    from grouptalk.images import raw
+
+    preview, orientation = raw.largest_preview(data)
+    if isinstance(preview, bytes):
+        return _decode_jpeg(preview, size, limits, orientation)
+    return _decode_page(preview, data, size, limits, [], orientation)
+
+
+def _decode_page(
+    page: "TiffPage", data: bytes, size: int, limits: Limits, notices: list[Notice], orientation: int | None
+) -> Photo:
+    from grouptalk.images import tiff
+
+    width, height = page.imagewidth, page.imagelength
+    with _room_for(width, height, limits, tiff.bytes_needed(page)):
+        return _finish(tiff.load(page, data, size), width, height, size, notices, None, orientation or 1)
+
+
+def _decode_svg(data: bytes, size: int, limits: Limits) -> Photo:
+    from grouptalk.images import svg
+
+    image, has_links = svg.draw(data, size, limits.max_pixels * _BYTES_PER_PIXEL)
+    return _finish(image, *image.size, size, [_LINKS_LEFT_OUT] if has_links else [])
 
 
 def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
-    pixels = image.width * image.height
-    _check_pixels(image, "max_pixels", pixels, limits)
-    if max(image.size) > MAX_SIDE:
-        raise LimitExceeded(f"A side of the image is longer than {MAX_SIDE:,} pixels. Send a smaller copy.")
-    if pixels == 0:
-        raise UnreadableImage(f"The image has no pixels. {formats.ACCEPTED}")
-    with _memory_for(pixels):
-        notices = [_FIRST_FRAME] if _has_more_frames(image) else []
+    with _room_for(*image.size, limits):
+        notices = _frame_warnings(image)
         image.load()  # turns a TIFF upright, so its size is read afterwards
-        return _finish(image, image.width, image.height, size, notices)
+        return _finish(image, *image.size, size, notices)
 
 
-def _check_pixels(image: Image.Image, limit: str, pixels: int, limits: Limits) -> None:
-    what = f"The image has {image.width * image.height:,} pixels ({image.width}x{image.height})"
+def _room_for(
+    width: int, height: int, limits: Limits, needed_bytes: int = 0
+) -> AbstractContextManager[object]:
+    """Refuses what is past a limit. `needed_bytes` is for pixels that take more memory than most."""
+    _check_pixels((width, height), "max_pixels", width * height, limits)
+    if max(width, height) > MAX_SIDE:
+        raise LimitExceeded(f"A side of the image is longer than {MAX_SIDE:,} pixels. Send a smaller copy.")
+    if width * height == 0:
+        raise UnreadableImage(f"The image has no pixels. {formats.ACCEPTED}")
+    pixels = max(width * height, needed_bytes // _BYTES_PER_PIXEL)
+    what = f"The {width}x{height} image needs the memory of {pixels:,} pixels"
+    limits.check("max_pixels", pixels, what, "Send a smaller copy")
+    return _memory_for(pixels)
+
+
+def _check_pixels(size: tuple[int, int], limit: str, pixels: int, limits: Limits) -> None:
+    width, height = size
+    what = f"The image has {width * height:,} pixels ({width}x{height})"
     limits.check(limit, pixels, what, "Send a smaller copy")
 
 
@@ -162,18 +252,25 @@ def _memory_for(pixels: int) -> AbstractContextManager[object]:
     return _ONE_LARGE_IMAGE if pixels > _LARGE_PIXELS else nullcontext()
 
 
-def _has_more_frames(image: Image.Image) -> bool:
+def _frame_warnings(image: Image.Image) -> list[Notice]:
     # An MPO's other frames are previews and depth maps.
-    return image.format != "MPO" and image.tell() == 0 and bool(getattr(image, "is_animated", False))
+    has_more = image.format != "MPO" and image.tell() == 0 and getattr(image, "is_animated", False)
+    return [_FIRST_FRAME] if has_more else []
 
 
 def _finish(
-    image: Image.Image, width: int, height: int, size: int, notices: list[Notice], box: jpeg.Box | None = None
+    image: Image.Image,
+    width: int,
+    height: int,
+    size: int,
+    notices: list[Notice],
+    box: jpeg.Box | None = None,
+    orientation: int | None = None,
 ) -> Photo:
     # Turning and colour conversion come after the resize, where they cost next to nothing.
     square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR, box)
-    square = colour.to_srgb(square, image.info.get("icc_profile"))
-    orientation = _orientation(image)
+    square = colour.to_srgb(square, image.info)
+    orientation = orientation or _orientation(image)
     square.info.clear()  # its copy of the EXIF block may be damaged
     square.getexif()[ExifTags.Base.Orientation] = orientation
     ImageOps.exif_transpose(square, in_place=True)

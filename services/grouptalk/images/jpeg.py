@@ -1,6 +1,7 @@
-"""Decodes a JPEG at a reduced size, and rescues one whose end is missing."""
+"""Decodes a JPEG at a reduced size, and rescues one whose end is missing or wrong."""
 
 import re
+import struct
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import islice
@@ -11,8 +12,13 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from grouptalk.errors import UnreadableImage
+from grouptalk.images.formats import unsupported
 
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xd9-\xfe])")
+_ANY_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # but a restart, which lies within a scan
+_BETWEEN_SCANS = b"\xc4\xcc\xda\xdb\xdd"  # tables, and the next scan
+_START_OF_FRAME = b"\xc0\xc1\xc2\xc3\xc5\xc6\xc7\xc9\xca\xcb\xcd\xce\xcf"
+_HUFFMAN_FRAMES, _ARITHMETIC_FRAMES = b"\xc0\xc1\xc2", b"\xc9\xca"
 _START_OF_SCAN = b"\xda"
 _END_OF_IMAGE = b"\xd9"
 _MAX_SCANS = 100  # encoders write about ten; each one costs a pass over the whole image
@@ -29,9 +35,41 @@ class Reduced(NamedTuple):
     truncated: bool
 
 
+class Frame(NamedTuple):
+    marker: bytes
+    bits: int
+    pixels: int
+
+    @property
+    def is_read(self) -> bool:
+        return self.bits == 8 and self.marker in _HUFFMAN_FRAMES + _ARITHMETIC_FRAMES
+
+
 class _Scan(NamedTuple):
     components: bytes
     last_coefficient: int
+    start: int
+
+
+def frame_of(data: bytes, max_segments: int | None = None) -> Frame | None:
+    for marker, start, stop in islice(_segments(data), max_segments):
+        if marker in _START_OF_FRAME and stop - start > 8 and stop - start == 8 + 3 * data[start + 7]:
+            bits, height, width = struct.unpack_from(">BHH", data, start + 2)
+            return Frame(marker, bits, width * height)
+    return None
+
+
+def open_jpeg(data: bytes) -> JpegImageFile:
+    """Read the header alone. An MPO is read as a JPEG."""
+    frame = frame_of(data)
+    if frame and not frame.is_read:
+        raise unsupported(
+            f"a {frame.bits}-bit JPEG" if frame.bits != 8 else "a lossless or hierarchical JPEG"
+        )
+    image = JpegImageFile(BytesIO(data))
+    if frame and frame.marker in _ARITHMETIC_FRAMES:
+        image.decodermaxblock = len(data)  # libjpeg cannot pause in these
+    return image
 
 
 def buffered_bytes(image: JpegImageFile, data: bytes) -> int:
@@ -51,17 +89,29 @@ def load_reduced(image: JpegImageFile, data: bytes, size: int) -> Reduced:
     try:
         drafted = image.draft(None, (size, size))
         image.load()
-    except OSError as error:
-        if "truncated" not in str(error):
-            raise
+    except OSError:
+        end = _end_of_scans(data, several=buffered_bytes(image, data) > 0)
         image.close()  # frees the decoder's buffers before the second try
-        return Reduced(_rescue(data, size, scans), None, truncated=True)
+        rescued, has_all_rows = _rescue(data[:end], size, scans)
+        # Samsung's panoramas have a trailer in place of the end marker.
+        return Reduced(rescued, None, truncated=not (has_all_rows and data.endswith(b"SEFT")))
     return Reduced(image, drafted[1] if drafted else None, truncated=False)
 
 
-def _rescue(data: bytes, size: int, scans: list[_Scan]) -> Image.Image:
+def _end_of_scans(data: bytes, *, several: bool) -> int:
+    """Where the first marker stands that cannot belong to the picture."""
+    position = next((scan.start for scan in _scans(data)), len(data))
+    while marker := _ANY_MARKER.search(data, position):
+        if not several or marker[0][1] not in _BETWEEN_SCANS:
+            return marker.start()
+        position = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+    return len(data)
+
+
+def _rescue(data: bytes, size: int, scans: list[_Scan]) -> tuple[Image.Image, bool]:
+    """The rows that are there, and whether that is all of them."""
     # Given an end marker, libjpeg paints what is missing a flat grey.
-    image = JpegImageFile(BytesIO(data + b"\xff" + _END_OF_IMAGE))
+    image = open_jpeg(data + b"\xff" + _END_OF_IMAGE)
     full_height = image.height
     image.draft(None, (size, size))
     image.load()
@@ -70,20 +120,34 @@ def _rescue(data: bytes, size: int, scans: list[_Scan]) -> Image.Image:
     height = int(painted[-1]) + 1 if painted.size else 0
     # A progressive file that ends early covers the whole frame, but with a blur.
     brightness = image.layer[0][0]
-    has_detail = any(brightness in s.components and s.last_coefficient == _LAST_COEFFICIENT for s in scans)
+    has_detail = any(
+        brightness in scan.components
+        and scan.last_coefficient == _LAST_COEFFICIENT
+        and scan.start < len(data)
+        for scan in scans
+    )
     if height < image.height / 2 or (scans and not has_detail):
         raise UnreadableImage(
-            "The JPEG is truncated, and most of the picture is missing. Send the whole file."
+            "The JPEG is truncated or damaged, and most of the picture is missing. Send the whole file."
         )
     if height < image.height:  # the last row of blocks is grey in part
         height = max(1, height - _BLOCK_ROWS * image.height // full_height)
-    return image.crop((0, 0, image.width, height))
+    return image.crop((0, 0, image.width, height)), height == image.height
 
 
 def _scans(data: bytes) -> Iterator[_Scan]:
+    for marker, start, stop in _segments(data):
+        if marker == _START_OF_SCAN and start + 8 <= stop:
+            yield _Scan(
+                components=data[start + 3 : stop - 3 : 2], last_coefficient=data[stop - 2], start=stop
+            )
+
+
+def _segments(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """Each marker, with the range of its length and contents."""
     position = 2
     while (marker := _MARKER.search(data, position)) and marker[1] != _END_OF_IMAGE:
         start = marker.end()
         position = start + int.from_bytes(data[start : start + 2])
-        if marker[1] == _START_OF_SCAN and start + 8 <= position <= len(data):
-            yield _Scan(components=data[start + 3 : position - 3 : 2], last_coefficient=data[position - 2])
+        if position <= len(data):
+            yield marker[1], start, position
