@@ -9,13 +9,17 @@ from grouptalk_cli.terminal import show
 
 def download(
     encoders: Annotated[
-        list[str] | None, Argument(metavar="ENCODER", help="siglip2 or resnet50; both by default.")
+        list[str] | None,
+        Argument(metavar="ENCODER", help="smolvlm-500m, siglip2 or resnet50; all three by default."),
     ] = None,
 ) -> None:
-    """Fetch the image encoders, for use without a network."""
+    """Fetch the pretrained models, for use without a network."""
     from grouptalk.encoders import ENCODERS, prepare_encoder
+    from grouptalk.encoders.text import prepare_text_model
     from grouptalk.settings import Settings
 
     settings = Settings()
     for name in encoders or [name for name, spec in ENCODERS.items() if spec.hub_file]:
         show(name, prepare_encoder(name, settings))
+        if ENCODERS[name].text:
+            prepare_text_model(name, settings)

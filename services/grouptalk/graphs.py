@@ -20,7 +20,7 @@ Value = str  # the name of a tensor in the graph; "" leaves an optional input ou
 Operand = Value | Array | float | Sequence[int]
 Shape = Sequence[int | str]  # a name stands for a size that varies
 
-_OPSETS, _IR_VERSION = {"": 21, "com.microsoft": 1}, 10
+_TABLE_ROWS = 8192  # rounded at once
 _INLINE_BYTES = 1024
 _ALIGNMENT = 64
 _SAFETENSORS_TYPES = {
@@ -52,6 +52,21 @@ class Weights:
     def __init__(self, path: Path) -> None:
         self._path = path
 
+    def __contains__(self, name: str) -> bool:
+        with safe_open(self._path, "numpy") as file:
+            return name in file.keys()  # noqa: SIM118 (it is no dict)
+
+    def shape(self, name: str) -> list[int]:
+        with safe_open(self._path, "numpy") as file:
+            return list(file.get_slice(name).get_shape())
+
+    def rows(self, name: str, start: int, stop: int) -> Array:
+        with safe_open(self._path, "numpy") as file:
+            return np.asarray(file.get_slice(name)[start:stop], np.float32)
+
+    def whole(self, name: str) -> Array:
+        return self.get(name, *self.shape(name))
+
     def get(self, name: str, *shape: int) -> Array:
         with safe_open(self._path, "numpy") as file:  # reopened, so that pages once read are let go
             tensor: Array = file.get_tensor(name)
@@ -73,8 +88,10 @@ class Graph:
     given. They are written at once, so that building never holds the whole model.
     """
 
-    def __init__(self, path: Path, *, data_file: str | None = None, floats: DTypeLike = np.float32) -> None:
-        self.path, self.floats = path, np.dtype(floats)
+    def __init__(
+        self, path: Path, *, data_file: str | None = None, floats: DTypeLike = np.float32, opset: int = 21
+    ) -> None:
+        self.path, self.floats, self._opset = path, np.dtype(floats), opset
         self._names = (f"t{number}" for number in count())
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[Value, TensorProto] = {}
@@ -121,6 +138,17 @@ class Graph:
             file.write(np.ascontiguousarray(array).data)
         return name
 
+    def look_up(self, weights: Weights, table: str, tokens: Value) -> Value:
+        """Tokens' embeddings. The table is kept in 8 bits, and only the rows in use are read from disk."""
+        length, width = weights.shape(table)
+        levels, steps = np.empty((length, width), np.int8), np.empty((length, 1), np.float32)
+        for start in range(0, length, _TABLE_ROWS):
+            part = slice(start, min(length, start + _TABLE_ROWS))
+            rows = weights.rows(table, part.start, part.stop)
+            steps[part] = np.abs(rows).max(axis=1, keepdims=True) / 127 + 1e-12
+            levels[part] = np.rint(rows / steps[part])
+        return self.op("Mul", self.cast(self.op("Gather", levels, tokens)), self.op("Gather", steps, tokens))
+
     def stored(self, file: str, name: str) -> Value:
         """A tensor that stays in a safetensors file beside the graph, so that several graphs can share it."""
         with self.path.with_name(file).open("rb") as stream:
@@ -139,9 +167,12 @@ class Graph:
         outputs, constants = list(self._outputs.values()), list(self._constants.values())
         graph = helper.make_graph(self._nodes, self.path.stem, self._inputs, outputs, constants)
         domains = sorted({"", *(node.domain for node in self._nodes)})
-        opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
+        opsets = [helper.make_opsetid(domain, 1 if domain else self._opset) for domain in domains]
         model = helper.make_model(
-            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="grouptalk"
+            graph,
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets[:1]),
+            producer_name="grouptalk",
         )
         self.path.write_bytes(model.SerializeToString())
 

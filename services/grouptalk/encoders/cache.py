@@ -29,6 +29,6 @@ def ensure(path: Path, *, is_whole: Callable[[Path], bool], make: Callable[[Path
     except OSError as error:
         raise EncoderUnavailable(
             f"Cannot write {path}: {error.strerror or error}. "
-            "Set GROUPTALK_CACHE to a writable folder with 1 GB free."
+            "Set GROUPTALK_CACHE to a writable folder with 4 GB free."
         ) from error
     return path

@@ -46,7 +46,7 @@ def _build(name: str, precision: str, weights: Path, folder: Path) -> None:
     command = [sys.executable, "-P", "-m", "grouptalk.encoders.graphs", name, precision, weights, folder]
     child = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
     if child.returncode:
-        cause = child.stderr.strip().rpartition("\n")[2] or "the process was killed; it needs 1 GB of memory"
+        cause = child.stderr.strip().rpartition("\n")[2] or "the process was killed; it needs 2 GB of memory"
         raise EncoderUnavailable(f"Cannot build the {name} encoder from {weights}: {cause}")
 
 

@@ -1,6 +1,6 @@
-"""Fetches some of the tensors of a safetensors file on Hugging Face, as a safetensors file of their own.
+"""Fetches a file from Hugging Face, or some tensors of a safetensors file as a file of their own.
 
-`hf_hub_download` fetches only whole files, and three quarters of SigLIP2's is a text model.
+`hf_hub_download` fetches only whole files, and three quarters of SigLIP2's is a text model that few need.
 """
 
 import json
@@ -67,14 +67,14 @@ def download(file: HubFile, target: Path) -> None:
 def _continue_download(file: HubFile, partial: Path) -> None:
     with _client() as client:
         url = url_of(file)
-        header, start, stop = _plan(client, url, file.prefix)
-        if _size(partial) < len(header):
+        header, start, stop = (b"", 0, file.size) if file.size else _plan(client, url, file.prefix)
+        if _size(partial) <= len(header):
             partial.write_bytes(header)
         done = _size(partial) - len(header)
         with (
             partial.open("ab") as output,
             tqdm(  # type: ignore[no-untyped-call]
-                desc=f"Downloading {file.repository}",
+                desc=f"Downloading {partial.stem}",
                 total=stop - start,
                 initial=done,
                 unit="B",

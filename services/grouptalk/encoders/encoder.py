@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from grouptalk.encoders.compiled import GRAPH_VERSION, compiled_graph
 from grouptalk.encoders.precision import choose_precision
-from grouptalk.encoders.specs import SIDE, EncoderSpec, find_spec
+from grouptalk.encoders.specs import EncoderSpec, find_spec
 from grouptalk.encoders.weights import digest_of, encoder_weights
 from grouptalk.runtime import Runtime, Session
 from grouptalk.settings import Settings
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 class Encoder:
     def __init__(self, spec: EncoderSpec, graph: Path, runtime: Runtime) -> None:
         self.name = spec.name
-        self.dim = spec.dim
+        self.side = spec.side
         self.gigaflops = spec.gigaflops
         self.device = runtime.device
         self.fingerprint = graph.parent.name
@@ -35,6 +35,7 @@ class Encoder:
         """Photos per pass. Handing `encode` more at a time saves nothing."""
         self._graph, self._runtime = graph, runtime
         self._session = runtime.session(graph)
+        self.dim: int = self._session.get_outputs()[0].shape[1]
         self._one_thread_session: Session | None = None
         self._at_work: set[object] = set()
         self._lock = threading.Lock()
@@ -49,12 +50,13 @@ class Encoder:
             self._at_work.remove(token)
 
     def encode(self, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """pixels: (batch, 224, 224, 3), RGB. Returns (batch, dim). Threads may call this at once."""
-        if pixels.dtype != np.uint8 or pixels.shape[1:] != (SIDE, SIDE, 3):
-            raise ValueError(f"Expected uint8 (batch, {SIDE}, {SIDE}, 3), got {pixels.dtype} {pixels.shape}.")
+        """pixels: (batch, side, side, 3), RGB. Returns (batch, dim). Threads may call this at once."""
+        side = self.side
+        if pixels.dtype != np.uint8 or pixels.shape[1:] != (side, side, 3):
+            raise ValueError(f"Expected uint8 (batch, {side}, {side}, 3), got {pixels.dtype} {pixels.shape}.")
         # Kernels, and so rounding, are chosen by shape. Every pass has the same one: a short batch is padded.
         size = self.batch_size
-        batch = np.zeros((size, SIDE, SIDE, 3), np.uint8)
+        batch = np.zeros((size, side, side, 3), np.uint8)
         output = np.empty((size, self.dim), np.float32)
         features = np.empty((len(pixels), self.dim), np.float32)
         session = self._session_for_now()

@@ -1,17 +1,18 @@
 """What each encoder is, and where its weights come from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from grouptalk.errors import InvalidOptions
 
-SIDE = 224  # pixels
+TEXT_SUFFIX = "-text"  # names the half of a model that reads text
 
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_HALVES = (0.5, 0.5, 0.5)
 
 
 @dataclass(frozen=True)
 class HubFile:
-    """A safetensors file on Hugging Face, of which the tensors whose names start with `prefix` are kept."""
+    """A file on Hugging Face. It is kept whole if `size` is given, else the tensors named `prefix`... are."""
 
     repository: str
     revision: str
@@ -19,16 +20,31 @@ class HubFile:
     prefix: str
     kept_sha256: str  # of the file that `download` writes
     name: str = "model.safetensors"
+    size: int | None = None  # bytes
+
+    def whole(self, name: str, sha256: str, size: int) -> "HubFile":
+        """Another file of the same revision."""
+        return HubFile(self.repository, self.revision, sha256, "", sha256, name, size)
+
+
+@dataclass(frozen=True)
+class TextHalf:
+    """What reads text in a model of pictures and text. None: the user supplies the file."""
+
+    weights: HubFile | None
+    tokenizer: HubFile | None
 
 
 @dataclass(frozen=True)
 class EncoderSpec:
     name: str
-    dim: int
+    dim: int  # 0: whatever the supplied weights give
     gigaflops: int  # for one photo
     mean: tuple[float, float, float]  # of RGB values from 0 to 1
     std: tuple[float, float, float]
     hub_file: HubFile | None  # None: the user supplies the weights
+    side: int = 224  # of its square input, in pixels
+    text: TextHalf | None = None
 
     @property
     def source(self) -> str:
@@ -36,7 +52,8 @@ class EncoderSpec:
 
     @property
     def preprocessing(self) -> str:
-        return f"sRGB, squashed to {SIDE}x{SIDE} (bilinear), scaled to 0..1, mean {self.mean}, std {self.std}"
+        size = f"{self.side}x{self.side}"
+        return f"sRGB, squashed to {size} (bilinear), scaled to 0..1, mean {self.mean}, std {self.std}"
 
 
 _SIGLIP2 = HubFile(
@@ -53,13 +70,40 @@ _RESNET50 = HubFile(
     prefix="",
     kept_sha256="8f818bc106d15e3332d0c8b4185c6342d46120742ac67c6d54f8a55ff432c392",
 )
+_SIGLIP2_TEXT = TextHalf(
+    replace(
+        _SIGLIP2,
+        prefix="text_model.",
+        kept_sha256="8bb18bd978aeeb720086e2e7fcf66269bd45a442fbbf51940efb5ccc1370bb0b",
+    ),
+    _SIGLIP2.whole(
+        "tokenizer.json", "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322", 34_363_039
+    ),
+)
+_SMOLVLM = HubFile(
+    repository="HuggingFaceTB/SmolVLM-500M-Instruct",
+    revision="753c1752602b5e739af7a7fa6947a635051897a3",
+    sha256="d05b567eeaf534e83d375551f068ed57b5f52d37c657197f644af5ef9db091a2",
+    prefix="",
+    kept_sha256="d05b567eeaf534e83d375551f068ed57b5f52d37c657197f644af5ef9db091a2",
+    size=1_015_025_832,
+)
+_SMOLVLM_TEXT = TextHalf(
+    _SMOLVLM,
+    _SMOLVLM.whole(
+        "tokenizer.json", "5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a", 3_548_256
+    ),
+)
 
 ENCODERS = {
     spec.name: spec
     for spec in (
-        EncoderSpec("siglip2", 768, 35, (0.5, 0.5, 0.5), (0.5, 0.5, 0.5), _SIGLIP2),
+        EncoderSpec("siglip2", 768, 35, _HALVES, _HALVES, _SIGLIP2, text=_SIGLIP2_TEXT),
         EncoderSpec("resnet50", 3584, 8, _IMAGENET_MEAN, _IMAGENET_STD, _RESNET50),
         EncoderSpec("vgg16", 4096, 31, _IMAGENET_MEAN, _IMAGENET_STD, None),
+        EncoderSpec("smolvlm-500m", 64 * 960, 215, _HALVES, _HALVES, _SMOLVLM, 512, _SMOLVLM_TEXT),
+        # Any other model of SmolVLM's form, such as SmolVLM-256M.
+        EncoderSpec("smolvlm", 0, 215, _HALVES, _HALVES, None, 512, TextHalf(None, None)),
     )
 }
 

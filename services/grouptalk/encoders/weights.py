@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from grouptalk.encoders.cache import ensure
-from grouptalk.encoders.specs import EncoderSpec, HubFile, find_spec
+from grouptalk.encoders.specs import TEXT_SUFFIX, HubFile, find_spec
 from grouptalk.errors import EncoderUnavailable
 from grouptalk.hashing import sha256_of
 from grouptalk.settings import Settings
@@ -11,35 +11,46 @@ from grouptalk.settings import Settings
 
 def encoder_weights(name: str, settings: Settings) -> Path:
     """A checked safetensors file, downloaded if need be. The CNNs' tensors have torchvision's names."""
+    return _find(find_spec(name).hub_file, settings, f"{name}.safetensors", f"{name}/model.safetensors")
+
+
+def text_weights(name: str, settings: Settings) -> Path:
     spec = find_spec(name)
-    if supplied := _supplied_file(spec, settings):
-        return supplied
-    file = spec.hub_file
-    if file is None:
-        raise EncoderUnavailable(
-            f"GroupTalk does not download {name}. Save torchvision's weights as {name}.safetensors, "
-            "and set GROUPTALK_ENCODER_DIR to the folder that holds it."
-        )
-    return ensure(
-        settings.cache / "encoders" / f"{name}.safetensors",
-        is_whole=lambda path: sha256_of(path) == file.kept_sha256,
-        make=lambda path: _download(file, path),
+    if spec.text is None or spec.text.weights == spec.hub_file:
+        return encoder_weights(name, settings)
+    return _find(spec.text.weights, settings, f"{name}{TEXT_SUFFIX}.safetensors", f"{name}/model.safetensors")
+
+
+def tokenizer_file(name: str, settings: Settings) -> Path:
+    text = find_spec(name).text
+    return _find(
+        text.tokenizer if text else None, settings, f"{name}-tokenizer.json", f"{name}/tokenizer.json"
     )
 
 
-def _supplied_file(spec: EncoderSpec, settings: Settings) -> Path | None:
-    if settings.encoder_dir is None:
-        return None
-    candidates = [f"{spec.name}.safetensors", f"{spec.name}/model.safetensors"]
-    path = next((p for name in candidates if (p := settings.encoder_dir / name).is_file()), None)
-    file = spec.hub_file
-    # Other weights of the same shape would load, and the captions would be nonsense.
-    if path and file and digest_of(path) not in (file.sha256, file.kept_sha256):
-        raise EncoderUnavailable(
-            f"{path} is damaged, or is not {file.name} of {spec.source}: its hash differs. "
-            "Copy it again, or remove it to have it downloaded."
+def _find(file: HubFile | None, settings: Settings, name: str, name_as_cloned: str) -> Path:
+    folder = settings.encoder_dir
+    supplied = next((folder / n for n in (name, name_as_cloned) if folder and (folder / n).is_file()), None)
+    if file is None:
+        if supplied is None:
+            raise EncoderUnavailable(
+                f"GroupTalk does not download {Path(name).stem}. Save it as {name}, "
+                "and set GROUPTALK_ENCODER_DIR to the folder that holds it."
+            )
+        return supplied
+    if supplied is None:
+        return ensure(
+            settings.cache / "encoders" / name,
+            is_whole=lambda path: sha256_of(path) == file.kept_sha256,
+            make=lambda path: _download(file, path),
         )
-    return path
+    # Other weights of the same shape would load, and the captions would be nonsense.
+    if digest_of(supplied) not in (file.sha256, file.kept_sha256):
+        raise EncoderUnavailable(
+            f"{supplied} is damaged, or is not {file.name} of {file.repository}@{file.revision}: its hash "
+            "differs. Copy it again, or remove it to have it downloaded."
+        )
+    return supplied
 
 
 def digest_of(weights: Path) -> str:
@@ -58,7 +69,7 @@ def _download(file: HubFile, target: Path) -> None:
         download(file, target)
     except DownloadFailed as error:
         raise EncoderUnavailable(
-            f"Cannot download the {target.stem} encoder: {error}. Try again with a network, or supply the "
+            f"Cannot download the {target.stem} encoder: {error}. Try again, or supply the "
             f"file: save https://huggingface.co/{file.repository}/resolve/{file.revision}/{file.name} as "
             f"{target.name}, and set GROUPTALK_ENCODER_DIR to the folder that holds it."
         ) from error
