@@ -18,7 +18,7 @@ from grouptalk.settings import Settings
 from grouptalk.text import english, split_words
 
 # For each family, the fixture that gives the folder of a small bundle with several describers.
-BUNDLES = {"lstm": "lstm_bundle"}
+BUNDLES = {"lstm": "lstm_bundle", "vlm": "vlm_bundle"}
 
 CAT, COFFEE, PHOTOGRAPHER = map(Image.fromarray, (data.chelsea(), data.coffee(), data.camera()))
 

@@ -14,4 +14,5 @@ FAMILIES = {
     "lstm": Family(
         "grouptalk.families.lstm.manifest:LstmManifest", "grouptalk.families.lstm.model:LstmModel"
     ),
+    "vlm": Family("grouptalk.families.vlm.manifest:VlmManifest", "grouptalk.families.vlm.model:VlmModel"),
 }

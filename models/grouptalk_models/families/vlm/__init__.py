@@ -1,0 +1,1 @@
+"""Adapters on a frozen vision-language model: their network, training and export."""

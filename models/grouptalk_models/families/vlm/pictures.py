@@ -1,0 +1,65 @@
+"""Encoded pictures, kept on disk: adapters never change how a picture is read, so it is read once."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
+from grouptalk.images import decode_image
+from grouptalk.settings import Settings, cpu_quota
+
+
+class CachedPictures:
+    """Pictures by their place in `files`. Each takes about 4 MB in `folder`."""
+
+    def __init__(self, files: Sequence[Path], base: str, folder: Path, settings: Settings) -> None:
+        self._files, self._folder = files, folder
+        self._threads = settings.threads or cpu_quota()
+        # A picture for each core is faster than all cores on one picture.
+        self.encoder = PictureEncoder(base, settings.model_copy(update={"threads": 1}))
+        self.digests = [hashlib.sha256(file.read_bytes()).hexdigest()[:32] for file in files]
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __getitem__(self, picture: int) -> EncodedPicture:
+        return EncodedPicture(list(self.cache(picture).astype(np.float32)), self.vector(picture))
+
+    def fill(self) -> None:
+        """Encode what is missing, on every core."""
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(
+                pool.map(lambda picture: (self.cache(picture).shape, self.vector(picture)), range(len(self)))
+            )
+
+    def cache(self, picture: int) -> NDArray[np.float16]:
+        """(2 * layers, 1, heads, tokens, head width)"""
+        tower, model = self.encoder.tower, self.encoder.language_model
+
+        def read() -> NDArray[np.float16]:
+            features = self._kept(picture, tower.fingerprint, lambda: tower.encode(self._pixels(picture))[0])
+            return np.array(model.read(features), np.float16)
+
+        return self._kept(picture, f"{tower.fingerprint}-{model.fingerprint}", read)
+
+    def vector(self, picture: int) -> NDArray[np.float32]:
+        name = f"{self.encoder.ranker_tower.fingerprint}-from-{self.encoder.tower.side}"
+        return np.array(self._kept(picture, name, lambda: self.encoder.vectors(self._pixels(picture))[0]))
+
+    def _pixels(self, picture: int) -> NDArray[np.uint8]:
+        return decode_image(self._files[picture], size=self.encoder.tower.side).pixels[None]
+
+    def _kept(self, picture: int, kind: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        file = self._folder / kind / f"{self.digests[picture]}.npy"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            partial = file.with_name(f"{uuid.uuid4().hex}.npy")
+            np.save(partial, make())
+            partial.replace(file)
+        return np.asarray(np.load(file, mmap_mode="r"))

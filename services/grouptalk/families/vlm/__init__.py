@@ -1,0 +1,1 @@
+"""Describers that are small adapters on a pretrained vision-language model."""

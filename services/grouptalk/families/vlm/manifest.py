@@ -1,0 +1,59 @@
+"""The files of a vlm bundle, and its fields in the manifest."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from grouptalk.families.manifest import WEIGHTS, DescriberEntry, EncoderEntry, Manifest, ManifestPart
+from grouptalk.options import MAX_BEAM_SIZE, MAX_DESCRIBERS, MAX_WORDS
+
+# Linear probes on SigLIP2's vector, stored with their bias last.
+PROBES = ("noise", "people")
+
+
+class BaseEntry(EncoderEntry):
+    name: Literal["smolvlm-500m", "smolvlm"]
+    sha256: str  # of the weights that the adapters were trained on
+    weights: None = None
+
+
+class AdapterEntry(DescriberEntry):
+    # It searches at each of these. A weaker adapter leaves more of what the base knows, such as names.
+    strengths: list[Annotated[float, Field(ge=0, le=2)]] = Field([1.0], min_length=1, max_length=4)
+    preference: float = 0.0  # added to its captions' scores to choose the best caption
+
+
+class SearchDefaults(ManifestPart):
+    beam_size: int = Field(2, ge=1, le=MAX_BEAM_SIZE)
+    max_words: int = Field(20, ge=1, le=MAX_WORDS)
+    least_lettering: float = Field(-1.0, le=0)  # the log-probability that each token in quotes must have
+    candidates: int = Field(2, ge=1, le=8)  # the ranker sees this many from each search of a describer
+    # To choose among a describer's sentences, these are added to the ranker's score: the first times the
+    # describer's own log-probability, the second for each word. The ranker alone likes saying little.
+    likelihood_weight: float = Field(0.0, ge=0)
+    word_bonus: float = Field(0.0, ge=0)
+
+
+class Evidence(ManifestPart):
+    """What the ranker finds for a text. Its score is their sum, each times a weight of the bundle's."""
+
+    cosine: float  # SigLIP2's, between picture and text
+    yes: float  # the log-odds that the base calls the text correct
+    log_prob: float  # that the base would write it
+    least_log_prob: float  # of any one token
+    entropy: float  # of the base's choices along the text
+    tokens: float
+
+    def score(self, weights: Self) -> float:
+        return float(sum(value * getattr(weights, name) for name, value in self))
+
+
+class VlmManifest(Manifest):
+    family: Literal["vlm"] = "vlm"
+    encoder: BaseEntry
+    describers: list[AdapterEntry] = Field(min_length=1, max_length=MAX_DESCRIBERS)  # type: ignore[assignment]
+    search: SearchDefaults
+    ranker: Evidence  # the weights
+
+    def data_files(self) -> list[str]:
+        return [WEIGHTS]

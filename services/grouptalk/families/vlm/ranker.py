@@ -1,0 +1,63 @@
+"""Evidence on whether a text is true of a picture, from two witnesses that have no adapter.
+
+SigLIP2 knows things and colours, but hardly reads word order or numbers. The base does: it is asked how
+likely the text is as a caption, and outright whether it is correct (VQAScore, Lin et al. 2024).
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from grouptalk.encoders.graphs.siglip import TEXT_TOKENS
+from grouptalk.encoders.text import load_text_model
+from grouptalk.families.vlm.encoding import RANKER, EncodedPicture
+from grouptalk.families.vlm.language_model import Floats, LanguageModel
+from grouptalk.families.vlm.manifest import Evidence
+from grouptalk.settings import Settings
+
+_QUESTION = 'Is this caption correct? "{}" Answer yes or no.'
+_MAX_TOKENS = 256  # more than the longest text of English that `/rank` takes by default
+_REMEMBERED_TEXTS = 2048
+
+
+class Ranker:
+    def __init__(self, language_model: LanguageModel, settings: Settings) -> None:
+        self._base, self._text_tower = language_model, load_text_model(RANKER, settings)
+        self._yes, self._no = (
+            [language_model.tokens(word)[0] for word in words] for words in (("Yes", "yes"), ("No", "no"))
+        )
+        self.fingerprint = f"{language_model.fingerprint}-{self._text_tower.fingerprint}"
+        self.text_vector = lru_cache(_REMEMBERED_TEXTS)(self._text_vector)
+
+    def evidence(self, picture: EncodedPicture, text: str) -> Evidence:
+        """Each text has passes of its own, so that its score never depends on the texts beside it."""
+        text = _as_sentence(text)
+        if text not in picture.evidence:
+            tokens = self._base.tokens(text)[:_MAX_TOKENS]
+            expected = self._base.log_probs(picture.cache, tokens[:-1])
+            written = expected[np.arange(len(tokens)), tokens]
+            answer = self._base.answer(
+                picture.cache, _QUESTION.format(self._base.tokenizer.decode(tokens).strip())
+            )
+            picture.evidence[text] = Evidence(
+                cosine=float(picture.vector @ self.text_vector(text)),
+                yes=float(np.logaddexp(*answer[self._yes]) - np.logaddexp(*answer[self._no])),
+                log_prob=float(written.sum()),
+                least_log_prob=float(written.min()),
+                entropy=float(-(np.exp(expected) * expected).sum()),
+                tokens=len(tokens),
+            )
+        return picture.evidence[text]
+
+    def _text_vector(self, text: str) -> Floats:
+        """SigLIP2 was trained on lower case, and its tokenizer pads."""
+        tokens = self._text_tower.tokenizer.encode(text.lower().rstrip(".")).ids
+        tokens = [*tokens[: TEXT_TOKENS - 1], tokens[-1]]
+        vector = self._text_tower.session.run(None, {"tokens": np.array([tokens])})[0][0]
+        return np.asarray(vector / np.linalg.norm(vector))
+
+
+def _as_sentence(text: str) -> str:
+    """So that "a dog runs ." scores as "A dog runs." does."""
+    text = " ".join(text.split()).rstrip(" .")
+    return text[:1].upper() + text[1:] + ("" if text.endswith(('."', "!", "?")) else ".")

@@ -1,0 +1,139 @@
+"""What the search may write, given a caller's options, and how a sentence is tidied."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from grouptalk.errors import InvalidOptions
+from grouptalk.families.vlm.manifest import SearchDefaults
+from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
+from grouptalk.options import CaptionOptions
+from grouptalk.text import english, split_words
+from grouptalk.text.words import capitalise
+
+_BEAM_UNDER_A_LIMIT = 4  # few sentences end well within a limit, so more of them are explored
+_TOKENS_PER_WORD = 3
+_QUOTATION = re.compile(r'("[^"]*"?)')
+_ABBREVIATION = re.compile(r"\b(?:St|Mt|Mrs?|Dr|No|vs|[A-Z])\.$")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029“”]| {2}")
+_ABOUT_THE_PICTURE = re.compile(
+    r"\b(?:this|the) (?:image|picture)\b(?! frame)|\b(?:we|i|you) can see\b", re.IGNORECASE
+)
+_WORD = re.compile(r"[\w'’]+")
+
+
+@dataclass(frozen=True)
+class Wording:
+    options: CaptionOptions
+    defaults: SearchDefaults
+    # Given for a picture of people, whose names are then kept out. It tells "Several" from "Einstein".
+    is_common_word: Callable[[str], bool] | None = None
+    may_quote: bool = True
+
+    def check(self) -> None:
+        """Raise InvalidOptions when no caption could meet the options."""
+        if found := self._excluded.search(self.opening):
+            raise InvalidOptions(f"The prefix holds {found[0]!r}, which is excluded.", param="prefix")
+        shortest = f"{self.opening} a.".strip()
+        for param, size in (("max_words", len(shortest.split())), ("max_chars", len(shortest))):
+            if size > (getattr(self.options, param) or size):
+                raise InvalidOptions(f"{param} leaves no room for a word. Raise it.", param=param)
+
+    @cached_property
+    def opening(self) -> str:
+        first, space, rest = " ".join(self.options.prefix.split()).partition(" ")
+        return (capitalise(first) if first else "") + space + rest
+
+    @property
+    def beam_size(self) -> int:
+        options = self.options
+        is_limited = any((options.min_words, options.max_words, options.max_chars, options.exclude))
+        return options.beam_size or max(self.defaults.beam_size, _BEAM_UNDER_A_LIMIT * is_limited)
+
+    @property
+    def max_tokens(self) -> int:
+        return _TOKENS_PER_WORD * self._max_words
+
+    def allows(self, text: str, added: str, log_prob: float) -> bool:
+        """Whether a sentence may go on like this. `text` follows the prefix, and ends with `added`."""
+        if not added or _UNPRINTABLE.search(text) or not (text[0] == " " or self.opening):
+            return False
+        if text[0].isalnum():  # it would change the prefix's last word
+            return False
+        whole = self.opening + text
+        if '"' in added or whole.count('"') % 2:
+            is_lettering = (whole[: -len(added)].count('"') % 2 == 1) or not added.endswith('"')
+            # Lettering that the model has to guess at is mostly misread.
+            if not self.may_quote or (is_lettering and log_prob < self.defaults.least_lettering):
+                return False
+        tidied, outside = self._tidied(text), _QUOTATION.sub("", text)
+        return (
+            len(tidied.split()) <= self._max_words
+            and len(tidied) <= (self.options.max_chars or len(tidied))
+            and not self._excluded.search(tidied)
+            and not (self.options.neutral and {*_words(outside)} & english.GENDERED_WITHOUT_STAND_IN)
+            and not _ABOUT_THE_PICTURE.search(outside)
+            and not remarks_on_origin(outside)
+            and not _loops(_words(text))
+        )
+
+    def is_ended(self, text: str) -> bool:
+        is_closed = (self.opening + text).count('"') % 2 == 0
+        return is_closed and text.endswith((".", '."')) and not _ABBREVIATION.search(text)
+
+    def write(self, text: str) -> str | None:
+        """The caption for an ended text, or None if it is no whole sentence or breaks a rule."""
+        tidied, words = self._tidied(text), _words(text)
+        is_hanging = (
+            not words or (words[-1] in english.DANGLING and '"' not in text[-2:]) or text[-2] in " ,;:-"
+        )
+        if is_hanging or len(tidied.split()) < (self.options.min_words or 0):
+            return None
+        # A stand-in for the caller's words, so that the text's first word is not taken for a sentence's.
+        own = _QUOTATION.sub("", f"{self.opening.lower()}{text}".strip())
+        if self.is_common_word and may_name_a_person(own, self.is_common_word):
+            return None
+        return tidied
+
+    @property
+    def _max_words(self) -> int:
+        options = self.options
+        usual = self.defaults.max_words + len(self.opening.split())
+        return options.max_words or max(usual, (options.min_words or 0) + 10)
+
+    @cached_property
+    def _excluded(self) -> re.Pattern[str]:
+        phrases = []
+        for *start, last in filter(None, (split_words(entry.lower()) for entry in self.options.exclude)):
+            forms = "|".join(map(re.escape, sorted({last, *english.plurals(last)})))
+            phrases.append(r"\W+".join([*map(re.escape, start), f"(?:{forms})"]))
+        return re.compile(rf"(?<!\w)(?:{'|'.join(phrases) or '(?!)'})(?!\w)", re.IGNORECASE)
+
+    def _tidied(self, text: str) -> str:
+        if self.options.neutral:
+            parts = _QUOTATION.split(text)
+            text = "".join(part if part.startswith('"') else _neutral(part) for part in parts)
+        if self.opening:
+            return self.opening + text
+        first, space, rest = text.strip().partition(" ")
+        return (capitalise(first) if first else "") + space + rest
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def _loops(words: list[str]) -> bool:
+    """Whether a word came twice in a row, or three words twice. The last word may not be whole yet."""
+    triples = list(zip(words, words[1:], words[2:-1], strict=False))
+    return len(set(triples)) < len(triples) or (len(words) > 2 and words[-2] == words[-3])
+
+
+def _neutral(text: str) -> str:
+    replaced = _WORD.sub(lambda word: english.NEUTRAL_NOUNS.get(word[0].lower(), word[0]), text)
+    if replaced == text:
+        return text
+    body = re.sub(r"^(An?|The|One|Two|Three|Four)\b", lambda word: word[0].lower(), replaced.strip())
+    mended = " ".join(english.agree_articles(english.merge_neutral_twins(body.split())))
+    return replaced.replace(replaced.strip(), mended)

@@ -1,0 +1,136 @@
+"""The vlm family's search and wording, on a language model that knows only the sentences that it is given."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from grouptalk import CaptionOptions
+from grouptalk.families.vlm.manifest import SearchDefaults
+from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
+from grouptalk.families.vlm.search import beam_search
+from grouptalk.families.vlm.wording import Wording
+
+
+class Sentences:
+    """Beams over sentences with weights, in which a word or a mark is a token."""
+
+    def __init__(self, weights):
+        self._weights = {tuple(re.findall(r" ?[\w-]+| ?\W", f" {text}")): w for text, w in weights.items()}
+        self.vocabulary = sorted({".", *(token for tokens in self._weights for token in tokens)})
+        self._beams = [()]
+
+    @property
+    def log_probs(self):
+        mass = np.full((len(self._beams), len(self.vocabulary)), 1e-9, np.float32)
+        for row, beam in enumerate(self._beams):
+            for tokens, weight in self._weights.items():
+                if tokens[: len(beam)] == beam != tokens:
+                    mass[row, self.vocabulary.index(tokens[len(beam)])] += weight
+        # Off the known sentences every token is very unlikely, and none more than another.
+        return np.log(mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-3))
+
+    def advance(self, parents, tokens):
+        self._beams = [(*self._beams[p], self.vocabulary[t]) for p, t in zip(parents, tokens, strict=True)]
+
+    def decode(self, tokens):
+        return "".join(self.vocabulary[token] for token in tokens)
+
+
+def search(weights, *, people=False, **options):
+    model = Sentences(weights)
+    wording = Wording(
+        CaptionOptions(**options), SearchDefaults(), {"a", "the"}.__contains__ if people else None
+    )
+    (drafts,) = beam_search(model, model.decode, model.vocabulary.index("."), wording)
+    return [wording.write(draft.text) for draft in drafts]
+
+
+def test_a_long_sentence_leaves_a_shorter_one_behind():
+    assert search({"A dog with a collar.": 3, "A dog.": 1})[:2] == ["A dog with a collar.", "A dog."]
+
+
+@pytest.mark.parametrize(
+    ("unwanted", "options"),
+    [
+        ("In this image we can see a man.", {}),
+        ("An Asian man smiles.", {}),
+        ("A man with dark skin smiles.", {}),
+        ("A man stands next to.", {}),
+        ("A man\nsmiles.", {}),
+        ("Barack Obama smiles.", {"people": True}),
+        ("Two Dogs play.", {"exclude": "dog"}),
+        ("A man smiles at the camera.", {"max_words": 4}),
+        ("A man smiles at the camera.", {"max_chars": 20}),
+        ("A man.", {"min_words": 3}),
+        ("A cowboy waves.", {"neutral": True}),
+    ],
+)
+def test_the_search_goes_around_what_may_not_be_said(unwanted, options):
+    assert search({unwanted: 3, "The dancer waves.": 1}, **options)[0] == "The dancer waves."
+
+
+def test_lettering_is_quoted_only_when_the_model_is_sure_of_it():
+    assert search({'A sign reads "STOP".': 3, "A sign.": 1})[0] == 'A sign reads "STOP".'
+    guesses = {f'A sign reads "{word}".': 1 for word in ("STOP", "SHOP", "SLOW", "STEP")}
+    assert search(guesses | {"A sign.": 1})[0] == "A sign."
+
+
+def test_neutral_mends_the_grammar_and_leaves_lettering_alone():
+    assert search({"A man and a woman dance.": 1}, neutral=True)[0] == "Two people dance."
+    assert search({'A boy holds "The Old Man".': 1}, neutral=True)[0] == 'A child holds "The Old Man".'
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["a", "red", "cat", "on", "mats", "man"]), min_size=1, max_size=8),
+        min_size=1,
+    ),
+    st.integers(1, 3),
+    st.integers(3, 7),
+    st.integers(8, 30),
+)
+def test_every_caption_keeps_to_the_options(sentences, least, most, chars):
+    weights = {" ".join(words) + ".": 1 for words in sentences}
+    for text in search(
+        weights, min_words=least, max_words=most, max_chars=chars, exclude="mat", neutral=True
+    ):
+        words = text.lower().removesuffix(".").split()
+        assert least <= len(words) <= most
+        assert (len(text) <= chars, text[0].isupper(), text[-1]) == (True, True, ".")
+        assert not {"mats", "man"} & {*words}
+        assert words[-1] not in ("a", "on")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_remark"),
+    [
+        ("A young Indian woman cooks.", True),
+        ("Two black men talk.", True),
+        ("A dark-skinned child.", True),
+        ("A man of African descent.", True),
+        ("A black dog and a woman.", False),
+        ("A man in a white shirt.", False),
+        ("A plate of Indian food.", False),
+        ("An apple with red skin.", False),
+    ],
+)
+def test_remarks_on_origin_are_told_from_colours_and_cuisines(text, is_remark):
+    assert remarks_on_origin(text) == is_remark
+
+
+@pytest.mark.parametrize(
+    ("text", "is_name"),
+    [
+        ("Einstein sticks out his tongue.", True),
+        ("A portrait of Abraham Lincoln.", True),
+        ("A man shakes hands with Obama.", True),
+        ("Tourists walk by the Taj Mahal.", False),
+        ("Several people in Times Square.", False),
+    ],
+)
+def test_a_persons_name_is_told_from_a_places(text, is_name):
+    assert may_name_a_person(text, {"a", "several", "tourists"}.__contains__) == is_name
