@@ -16,6 +16,7 @@ from grouptalk.errors import InvalidOptions, Unavailable
 from grouptalk_store.database_faults import explain, unreachable
 from grouptalk_store.home import discard, is_out_of_space, out_of_space
 from grouptalk_store.migrations import migrate
+from grouptalk_store.migrations.folders import move_renamed_models
 from grouptalk_store.reserve import Reserve
 from grouptalk_store.tables import Table
 
@@ -136,6 +137,8 @@ class Database:
                     connection.execute(text("SET LOCAL lock_timeout = 0"))
                     connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('grouptalk.migrate'))"))
                     migrate(connection)
+            with self._explained():
+                move_renamed_models(self._engine, self._home)
             self._migrated = True
         except OSError as error:
             if is_out_of_space(error):
