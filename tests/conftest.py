@@ -7,3 +7,11 @@ def _private_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GROUPTALK_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_default_model():
+    """The product's own default takes seconds for each picture."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPTALK_DEFAULT_MODEL", "general")
+        yield

@@ -4,7 +4,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from grouptalk.bundles import SHIPPED_VERSIONS
 from tests.support.server import running_server, wait_for
+from tests.support.shipped import FAST_VERSION
 from tests.support.wire import bearer
 
 
@@ -18,10 +20,11 @@ def model(request, grouptalk, monkeypatch, tmp_path):
 
 
 def test_a_model_is_downloaded_imported_promoted_and_deleted(model):
-    assert model("download", "fast").out == "fast-1.zip\n"
+    archive = f"fast-{FAST_VERSION}.zip"
+    assert model("download", "fast").out == f"{archive}\n"
     assert "exists already" in model("download", "fast").err
-    assert model("import", "fast-1.zip", "--name", "own").out == "own:1 is live.\n"
-    assert "model promote own:2" in model("import", "fast-1.zip", "--name", "own").out
+    assert model("import", archive, "--name", "own").out == "own:1 is live.\n"
+    assert "model promote own:2" in model("import", archive, "--name", "own").out
     assert (
         model("show", "own:2", "--json").lines[0]["digest"]
         == model("show", "fast", "--json").lines[0]["digest"]
@@ -36,7 +39,7 @@ def test_a_model_is_downloaded_imported_promoted_and_deleted(model):
     assert "Describer 0: " in model("show", "own").out
 
     assert model("delete", "own", "--all").status == 0
-    assert [entry["name"] for entry in model("list", "--json").lines] == ["general", "fast"]
+    assert [entry["name"] for entry in model("list", "--json").lines] == list(SHIPPED_VERSIONS)
     assert model("download", "own:2").status == 1
 
 

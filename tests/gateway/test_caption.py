@@ -150,7 +150,7 @@ def test_a_bad_body_is_refused_with_its_cause(server, sent, status, code, says):
     assert says in response.json()["error"]["message"]
 
 
-@pytest.mark.parametrize("model", ["nope", "fast:2", "../fast", "/etc", "fast:x", "\x00"])
+@pytest.mark.parametrize("model", ["nope", "fast:99", "../fast", "/etc", "fast:x", "\x00"])
 def test_an_unknown_model_is_not_found(server, photo, model):
     response = server.client.post("/caption", content=photo, params={"model": model})
     assert refusal(response) == (404, "model_not_found")

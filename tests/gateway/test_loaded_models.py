@@ -8,6 +8,7 @@ from grouptalk.settings import Settings
 from grouptalk_store import Store
 from grouptalk_store.catalog import ModelCatalog
 from tests.support.server import running_server, wait_for
+from tests.support.shipped import FAST_VERSION
 from tests.support.wire import metric, refusal
 
 
@@ -79,8 +80,10 @@ def test_the_old_version_goes_on_when_the_new_one_will_not_load(server, models, 
 def test_the_least_used_model_makes_room_and_the_default_stays(server, models, ask):
     for name in ("one", "two", "three"):
         models.publish(name, shipped_path("fast"))
-    for name in ("one", "two", "one", "three", "one", "two", "fast"):
+    for name in ("one", "two", "one", "three", "one", "two"):
         assert version_in(ask(name)) == 1
-    loads = {name: server.log().count(f"Model {name}:1 is ready") for name in ("fast", "one", "two")}
+    assert version_in(ask("fast")) == FAST_VERSION
+    versions = {"fast": FAST_VERSION, "one": 1, "two": 1}
+    loads = {name: server.log().count(f"Model {name}:{number} is ready") for name, number in versions.items()}
     assert loads == {"fast": 1, "one": 1, "two": 2}
     assert metric(server, "grouptalk_loaded_models") == 3

@@ -4,6 +4,7 @@ import openai
 import pytest
 from huggingface_hub import InferenceClient
 
+from grouptalk.bundles import SHIPPED_VERSIONS
 from tests.support.albums import save_chart
 from tests.support.wire import data_url, refusal
 
@@ -88,7 +89,7 @@ def test_the_openai_client_sees_the_errors_code(client, messages, code):
 
 
 def test_the_openai_client_lists_the_models(client):
-    assert [model.id for model in client.models.list()][:2] == ["general", "fast"]
+    assert [model.id for model in client.models.list()][: len(SHIPPED_VERSIONS)] == list(SHIPPED_VERSIONS)
 
 
 def test_the_hugging_face_client_gets_a_caption(locked_server, photo, plain_answer, tmp_path):

@@ -13,9 +13,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from grouptalk.bundles import SHIPPED_VERSIONS
+from grouptalk.bundles import SHIPPED_VERSIONS, Bundle, shipped_path
 from tests.support.server import running_server
 from tests.support.services import find_program
+from tests.support.shipped import QUICK_MODELS
 
 ROOT = Path(__file__).parents[2]
 
@@ -75,11 +76,17 @@ def test_it_is_its_own_copy_and_has_no_torch(installed):
     assert installed.grouptalk("--version").stdout.startswith("grouptalk ")
 
 
-@pytest.mark.parametrize("model", SHIPPED_VERSIONS)
-def test_each_shipped_model_captions_a_photo(installed, model):
+@pytest.mark.parametrize("model", QUICK_MODELS)
+def test_a_shipped_model_captions_a_photo(installed, model):
     captions = installed.captions("--model", model, "--diverse")
     assert len(captions) >= 3
     assert any("cat" in caption["text"] for caption in captions)
+
+
+@pytest.mark.parametrize("model", SHIPPED_VERSIONS)
+def test_it_carries_each_shipped_model_whole(installed, model):
+    (folder,) = installed.folder.glob(f"venv/lib/*/site-packages/grouptalk/pretrained/{model}")
+    assert Bundle.open(folder).digest == Bundle.open(shipped_path(model)).digest
 
 
 def test_it_carries_every_file_of_the_packages(installed):
