@@ -18,7 +18,10 @@ def train(
     name: Annotated[str, Option(help="The model to make, or to make the next version of.")],
     base_model: Annotated[
         str | None,
-        Option(metavar="NAME[:VERSION]", help="The model to start from, in place of the default one."),
+        Option(
+            metavar="NAME[:VERSION]",
+            help="The model to start from. Left out: the default one if it can be retrained, or general.",
+        ),
     ] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start from no model at all.")] = False,
     encoder: Annotated[

@@ -2,6 +2,7 @@
 
 import time
 
+from grouptalk.bundles.bundle import read_manifest
 from grouptalk.bundles.catalog import (
     ResolvedModel,
     missing_model,
@@ -10,6 +11,7 @@ from grouptalk.bundles.catalog import (
     resolve_shipped,
 )
 from grouptalk.errors import NotFound, Unavailable
+from grouptalk.families.registry import FALLBACK_BASE, FAMILIES, check_retrainable
 from grouptalk.settings import Settings
 from grouptalk_store import Store
 from grouptalk_store.database_faults import unreachable
@@ -50,6 +52,15 @@ class ModelCatalog:
             raise missing_version(name, version, param="model")
         path = store.home.model(name) / listing.folders[version]
         return ResolvedModel(name, version, path, digest=listing.digests.get(version))
+
+    def resolve_base(self, ref: str | None) -> ResolvedModel:
+        """The model that training starts from. None is the default model, if that can be retrained."""
+        model = self.resolve(ref)
+        family = read_manifest(model.path)[0].family
+        if not ref and not FAMILIES[family].retrainable:
+            return self.resolve(FALLBACK_BASE)
+        check_retrainable(family)
+        return model
 
     def _listing(self, store: Store, name: str) -> Listing | None:
         saved = Listing.load(store.home.model(name))

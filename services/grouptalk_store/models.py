@@ -15,6 +15,7 @@ from grouptalk.bundles.bundle import MANIFEST, read_manifest
 from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
 from grouptalk.families.manifest import Manifest
+from grouptalk.families.registry import FAMILIES
 from grouptalk_store.database import Database, insert_if_absent, now
 from grouptalk_store.home import Home, flush_to_disk
 from grouptalk_store.listing import LISTING, Listing
@@ -191,7 +192,13 @@ class Models:
     def _shipped(self, name: str) -> Model:
         number, summary = SHIPPED_VERSIONS[name], _summarise(*read_manifest(shipped_path(name)))
         version = ModelVersion(
-            name=name, version=number, live=True, job=None, created_at=None, **dict(summary)
+            name=name,
+            version=number,
+            live=True,
+            retrainable=FAMILIES[summary.family].retrainable,
+            job=None,
+            created_at=None,
+            **dict(summary),
         )
         return Model(name=name, live=number, shipped=True, default=self._is_default(name), versions=[version])
 
@@ -235,6 +242,7 @@ def _listing(session: Session, name: str) -> Listing | None:
 def _summarise(manifest: Manifest, digest: str) -> BundleSummary:
     return BundleSummary(
         digest=digest,
+        family=manifest.family,
         encoder=manifest.encoder.name,
         language=manifest.language,
         describers=[
@@ -246,11 +254,13 @@ def _summarise(manifest: Manifest, digest: str) -> BundleSummary:
 
 
 def _show_version(row: VersionRow, model: ModelRow) -> ModelVersion:
+    summary = BundleSummary(**row.summary)
     return ModelVersion(
         name=row.name,
         version=row.version,
         live=row.version == model.live_version,
+        retrainable=FAMILIES[summary.family].retrainable,
         job=row.job,
         created_at=row.created_at,
-        **row.summary,
+        **dict(summary),
     )

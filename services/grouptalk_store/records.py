@@ -90,7 +90,8 @@ class JobRequest(TrainingOptions):
         None,
         min_length=1,
         max_length=200,
-        description="`name` or `name:3`. Left out, the server's default model; null trains from scratch.",
+        description="`name` or `name:3`; null trains from scratch. Left out, the server's default model, "
+        "or `general` if that cannot be retrained.",
     )
     promote: bool = Field(False, description="Make the new version live. A name's first always is.")
 
@@ -138,6 +139,7 @@ class Describer(_Record):
 
 class BundleSummary(_Record):
     digest: str
+    family: str = "lstm"  # release 0.1.0 stored none
     encoder: str
     language: str
     describers: list[Describer]
@@ -148,6 +150,7 @@ class ModelVersion(BundleSummary):
     name: str
     version: int
     live: bool
+    retrainable: bool = Field(description="Whether a job can start from it.")
     job: str | None = Field(description="The job that made it, if one did.")
     created_at: datetime | None = Field(description="Null for a shipped model.")
 

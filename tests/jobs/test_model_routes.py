@@ -14,7 +14,7 @@ from grouptalk.settings import Settings
 from grouptalk_store import Store
 from grouptalk_store.records import JobRequest
 from grouptalk_workers.supervisor import Supervisor
-from tests.support.retraining import caption_with, zipped
+from tests.support.retraining import caption_with, sidecar_files, zipped
 from tests.support.stored import add_part
 
 FAST = Bundle.open(shipped_path("fast"))
@@ -139,7 +139,20 @@ def test_a_job_whose_base_is_damaged_while_it_waits_fails_and_makes_no_version(t
     assert len(store.models.get("birds").versions) == 1
 
 
+def test_a_queued_job_runs_after_an_upgrade_replaces_its_shipped_base(tmp_path, monkeypatch):
+    store = Store(Settings(home=tmp_path))
+    request = JobRequest(
+        dataset=add_part(store, files=sidecar_files(12)), name="birds", epochs=1, describers=2
+    )
+    store.jobs.submit(request, f"fast:{SHIPPED_VERSIONS['fast']}")
+    monkeypatch.setitem(SHIPPED_VERSIONS, "fast", SHIPPED_VERSIONS["fast"] + 1)
+    attempt = store.attempts.claim(store.attempts.next_unsent())
+    Supervisor(store, attempt, threading.Event()).run()
+    assert store.jobs.get(attempt.job).error is None
+    assert store.models.bundle("birds", 1).manifest.training.base_digest == FAST.digest
+
+
 def test_shipped_models_cannot_be_changed(client):
     assert client.post("/models/fast/versions", content=b"PK").json()["error"]["code"] == "reserved_name"
-    assert client.delete("/models/fast/versions/1").status_code == 409
+    assert client.delete(f"/models/fast/versions/{SHIPPED_VERSIONS['fast']}").status_code == 409
     assert client.delete("/models/fast").status_code == 409

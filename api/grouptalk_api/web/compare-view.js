@@ -24,6 +24,7 @@ export async function showCompareView(signal, newer, base) {
   const old =
     others.find((version) => version.name === own.name && version.live) ??
     others.find((version) => reference(version) === base) ??
+    others.find((version) => version.live && base?.startsWith(`${version.name}:`)) ??
     others.findLast((version) => version.name === own.name) ??
     others[0];
   for (const [side, selected] of Object.entries({ old, new: own })) {

@@ -5,13 +5,16 @@ import { fill, h } from "./dom.js";
 
 export const reference = ({ name, version }) => `${name}:${version}`;
 
-/** Fill `select` with the live models, then `extra` options. It keeps its choice, or takes the default model. */
-export async function offerModels(select, { signal, extra = [] }) {
-  const models = await getAll("models", { signal });
+const FALLBACK_BASE = "general";
+
+export const isRetrainable = (model) => model.versions.some(({ live, retrainable }) => live && retrainable);
+
+/** Fill `select` with the live models that `suit`, then `extra` options. It keeps its choice, or takes the default. */
+export async function offerModels(select, { signal, suit = () => true, extra = [] }) {
+  const models = (await getAll("models", { signal })).filter(suit);
   const chosen = select.selectedOptions[0]?.value ?? null;
-  const options = models.map((model) =>
-    h("option", { value: model.name, selected: model.default }, model.name),
-  );
+  const preset = models.find((model) => model.default)?.name ?? FALLBACK_BASE;
+  const options = models.map(({ name }) => h("option", { value: name, selected: name === preset }, name));
   fill(select, options, extra);
   if ([...select.options].some((option) => option.value === chosen)) select.value = chosen;
 }

@@ -11,7 +11,7 @@ class TrainingRequest:
     dataset: Path
     caption_column: str | None
     name: str
-    base_model: str | None  # None is the default model, unless `from_scratch`
+    base_model: str | None  # None is the default base, unless `from_scratch`
     from_scratch: bool
     options: "TrainingOptions"
     promote: bool
