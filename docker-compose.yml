@@ -74,7 +74,7 @@ services:
           sys.exit(server.getresponse().status != 200)
       interval: 10s
       timeout: 10s
-      start_period: 15m # the first start downloads the encoder
+      start_period: 60m # the first start downloads the default model's weights
 
   worker:
     <<: *grouptalk

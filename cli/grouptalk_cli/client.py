@@ -29,6 +29,11 @@ _ERRORS: dict[int, type[GroupTalkError]] = {
 }
 
 
+def timeout_for(photos: int) -> httpx.Timeout:
+    """A batch is answered all at once, and a slow model on a busy server needs long for each photo."""
+    return httpx.Timeout(600 + 120 * photos, connect=10)
+
+
 def _own_server(url: httpx.URL) -> tuple[httpx.URL, str] | None:
     """The exact address and the admin key, if `url` leads to the server of this user's data folder."""
     from grouptalk.settings import Settings
@@ -62,14 +67,17 @@ class Client:
         self._http = httpx.Client(
             base_url=url,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else None,
-            timeout=httpx.Timeout(600, connect=10),
+            timeout=timeout_for(photos=0),
             trust_env=not own,  # HTTP_PROXY must not be handed the key
         )
 
     def call(self, method: str, path: str, **request: Any) -> dict[str, Any]:
         """The JSON that the server answers, if any. Takes the arguments of `stream`."""
         with self.stream(method, path, **request) as response:
-            content = response.read()
+            return self.json_of(response)
+
+    def json_of(self, response: httpx.Response) -> dict[str, Any]:
+        content = response.read()
         try:
             return {} if response.status_code == 204 else {**json.loads(content)}
         except (ValueError, TypeError):
@@ -116,15 +124,21 @@ class Client:
                 continue
             self._has_answered |= response.is_success
             wait = response.headers.get("Retry-After", "")
+            if response.status_code == 503 and wait.isdecimal():
+                refusal = self._explain(response)
+                if refusal.code == "model_loading":  # it ends by itself, in a model or in another error
+                    self._wait(min(int(wait), PATIENCE), refusal.message, "Waiting for it.")
+                    deadline = time.monotonic() + PATIENCE
+                    continue
             is_busy = response.status_code in (429, 503) and wait.isdecimal() and time.monotonic() < deadline
             if not is_busy and not (may_be_restarting and response.status_code in (502, 504)):
                 return response
             self._wait(min(int(wait), PATIENCE) if is_busy else 2, self._explain(response).message)
 
-    def _wait(self, seconds: int, reason: str) -> None:
+    def _wait(self, seconds: int, reason: str, plan: str = f"Trying again for up to {PATIENCE} s.") -> None:
         if not self._has_waited:
             self._has_waited = True
-            tell(f"{reason} Trying again for up to {PATIENCE} s.")
+            tell(f"{reason} {plan}")
         time.sleep(seconds)
 
     def _explain(self, response: httpx.Response) -> GroupTalkError:

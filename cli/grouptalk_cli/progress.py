@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from grouptalk_cli.terminal import printable, tell
 
 SECONDS_BETWEEN_LINES = 10
-_ITEMS_TO_LEARN_PACE = 64
+_ITEMS_TO_LEARN_PACE, _SECONDS_TO_LEARN_PACE = 64, 60
 
 
 class ProgressBar:
@@ -55,6 +55,6 @@ class ProgressBar:
         """For work that goes at an even pace."""
         elapsed = time.monotonic() - self._started
         # Batches end in bursts, so the first few say little about the pace.
-        is_known = done and done >= min(total / 4, _ITEMS_TO_LEARN_PACE)
+        is_known = done and (done >= min(total / 4, _ITEMS_TO_LEARN_PACE) or elapsed > _SECONDS_TO_LEARN_PACE)
         seconds_left = elapsed / done * (total - done) if is_known else None
         self.update(label, done / max(total, 1), seconds_left, f"{done:,} of {total:,} {unit}")

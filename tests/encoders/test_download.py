@@ -19,7 +19,8 @@ import trustme
 from safetensors.numpy import load_file, save
 
 from grouptalk.encoders import ENCODERS, encoder_weights
-from grouptalk.encoders.specs import HubFile
+from grouptalk.encoders.specs import HubFile, TextHalf
+from grouptalk.encoders.weights import text_weights
 from grouptalk.errors import EncoderUnavailable
 from grouptalk.settings import Settings
 
@@ -94,7 +95,7 @@ def test_only_the_wanted_tensors_are_fetched_once_with_a_progress_bar(mirror, fe
     assert list(tensors) == ["vision.weight"]
     np.testing.assert_array_equal(tensors["vision.weight"], VISION)
     assert mirror.last_path == "/maker/model/resolve/abc/model.safetensors"
-    assert "Downloading maker/model: 100%" in capsys.readouterr().err
+    assert "Downloading siglip2.safetensors: 100%" in capsys.readouterr().err
     fetch()
     assert mirror.sent == len(PUBLISHED) - TEXT.nbytes
 
@@ -207,6 +208,15 @@ def test_the_file_as_published_may_be_supplied(mirror, tmp_path):
     file = tmp_path / "siglip2.safetensors"
     file.write_bytes(PUBLISHED)
     assert encoder_weights("siglip2", Settings(cache=tmp_path / "cache", encoder_dir=tmp_path)) == file
+    assert mirror.sent == 0
+
+
+def test_the_file_as_published_also_serves_as_the_text_half(mirror, tmp_path, monkeypatch):
+    text = TextHalf(replace(FILE, prefix="text.", kept_sha256=""), None)
+    monkeypatch.setitem(ENCODERS, "siglip2", replace(ENCODERS["siglip2"], text=text))
+    file = tmp_path / "siglip2.safetensors"
+    file.write_bytes(PUBLISHED)
+    assert text_weights("siglip2", Settings(cache=tmp_path / "cache", encoder_dir=tmp_path)) == file
     assert mirror.sent == 0
 
 

@@ -80,6 +80,7 @@ def test_a_damaged_graph_is_built_again(file, own_cache, caplog):
     load_encoder("resnet50", settings)
     assert path.read_bytes() == whole
     assert "is damaged" in caplog.text
+    assert "Building the" in caplog.text
     assert not abandoned.exists()
 
 

@@ -85,7 +85,8 @@ class LoadedModels:
         if loading.done():
             return loading.result()
         return Unavailable(
-            f"Model {resolved.name}:{resolved.version} is still loading. Try again shortly.",
+            f"Model {resolved.name}:{resolved.version} is still loading. Its first start downloads "
+            "weights, which can take minutes.",
             code="model_loading",
         )
 

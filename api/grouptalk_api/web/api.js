@@ -6,6 +6,7 @@ import { askForKey, currentKey } from "./key.js";
 // Found from this file's own address, so that a proxy's sub-path needs no setting.
 const ROOT = new URL("../", import.meta.url);
 const RETRIES_WHEN_BUSY = 4;
+const MODEL_LOADING = "model_loading"; // waited out however long it lasts: a first start downloads gigabytes
 
 /** A tagged template that keeps each value inside its own segment: route`jobs/${id}`. */
 export const route = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -25,7 +26,7 @@ export async function request(path, { method = "GET", query = {}, json, body, he
     const wait = Number(response.headers.get("Retry-After"));
     if ([401, 403].includes(response.status)) {
       if (key === currentKey() && !(await askForKey(error.message))) throw error;
-    } else if (wait && retries++ < RETRIES_WHEN_BUSY) await pause(wait);
+    } else if (wait && (error.code === MODEL_LOADING || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
     else throw error;
   }
 }
@@ -75,5 +76,5 @@ async function explain(response) {
   // A proxy's own refusals are not JSON.
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
-  return Object.assign(new Error(message), { status: response.status });
+  return Object.assign(new Error(message), { status: response.status, code: error?.code });
 }

@@ -5,6 +5,7 @@ photo, and raises only what would fail every other photo too.
 """
 
 import io
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,7 +20,11 @@ from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
 from grouptalk.results import CaptionResult, Outcome
 from grouptalk.settings import Settings
-from grouptalk_cli.client import Client
+from grouptalk_cli.client import Client, timeout_for
+
+_BATCH_SIZE = 8
+# Of a server's work. Several batches are under way at once, and proxies commonly give up after a minute.
+_SECONDS_PER_BATCH = 10
 
 
 class LocalEngine:
@@ -30,6 +35,8 @@ class LocalEngine:
         self._options, self._notices = options, resolved.warnings
         self._pipeline.check(options)
         self.model, self.batches_at_once = self._pipeline.info, self._pipeline.threads
+        # Where a model takes its photos one by one, a batch would only hold back results and Ctrl-C.
+        self.batch_size = _BATCH_SIZE if self._pipeline.batching.propose > 1 else 1
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
         limits = Limits()
@@ -47,12 +54,13 @@ class RemoteEngine:
         self._query: dict[str, Any] = options.model_dump(exclude_defaults=True)
         if options.exclude:
             self._query["exclude"] = ",".join(options.exclude)
-        # One small picture checks the address and the key, and names the live version.
+        # One small picture checks the address and the key, names the live version and shows its pace.
         picture = io.BytesIO()
         Image.linear_gradient("L").save(picture, "PNG")
         query = {"model": model} if model else {}
-        answer = client.call("POST", "caption", params=query, content=picture.getvalue())
-        self.model = CaptionResult.model_validate(answer).model
+        with client.stream("POST", "caption", params=query, content=picture.getvalue()) as response:
+            self.model = CaptionResult.model_validate(client.json_of(response)).model
+        self.batch_size = batch_size_at(response.headers.get("Server-Timing", ""))
         self._query["model"] = f"{self.model.name}:{self.model.version}"
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
@@ -81,6 +89,7 @@ class RemoteEngine:
                     "POST",
                     "caption/batch",
                     repeatable=True,
+                    timeout=timeout_for(len(files)),
                     params=self._query | {"distinct": distinct},
                     files=[("images", ("photo", file)) for file in files.values()],
                 )
@@ -89,6 +98,12 @@ class RemoteEngine:
 
 
 Engine = LocalEngine | RemoteEngine
+
+
+def batch_size_at(server_timing: str) -> int:
+    """How many photos to send at once to a server that reports these times for one."""
+    seconds = sum(map(float, re.findall(r"\b(?:encode|describe);dur=(\d+(?:\.\d+)?)", server_timing))) / 1000
+    return max(1, min(_BATCH_SIZE, int(_SECONDS_PER_BATCH / seconds))) if seconds else _BATCH_SIZE
 
 
 def _outcome(entry: dict[str, Any]) -> Outcome:

@@ -21,7 +21,6 @@ from grouptalk_cli.client import Client
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.terminal import tell
 
-BATCH_SIZE = 8
 # A GroupTalkError from an output fails that photo alone. One `joins_dataset` if the dataset reader would mix
 # its captions with those in the photos' other files.
 Output = TextSidecars | XmpSidecars | Table | ImageFolderTables
@@ -47,12 +46,12 @@ class Run:
         to_do = [photo for photos in sets for photo in photos if not self._settle_without_model(photo)]
         if not to_do:
             return
-        wanted = set(to_do)
+        wanted, engine = set(to_do), self._engine_of_run()
         if self.distinct:  # a caption depends on the whole set, the photos that are done included
             batches = [photos for photos in sets if not wanted.isdisjoint(photos)]
         else:
-            batches = [to_do[start : start + BATCH_SIZE] for start in range(0, len(to_do), BATCH_SIZE)]
-        engine = self._engine_of_run()
+            size = engine.batch_size
+            batches = [to_do[start : start + size] for start in range(0, len(to_do), size)]
         with ProgressBar() as bar, closing(self._overlapped(engine, batches)) as outcomes:
             for done, (photo, outcome) in enumerate((pair for pair in outcomes if pair[0] in wanted), 1):
                 with self._failing_alone(photo):

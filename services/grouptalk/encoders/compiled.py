@@ -1,6 +1,7 @@
 """An encoder's graph, filled with weights at one precision, as a folder in the cache."""
 
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -18,12 +19,16 @@ GRAPH_VERSION = 2
 GRAPH_FILE, DATA_FILE = "encoder.onnx", "encoder.data"
 _CHECKSUMS_FILE = "checksums.json"
 
+log = logging.getLogger(__name__)
+
 
 def compiled_graph(folder: Path, name: str, precision: str, find_weights: Callable[[], Path]) -> Path:
     """The ONNX file in `folder`. The weights are looked for only if it has to be built."""
 
     def make(target: Path) -> None:
         weights = find_weights()
+        # A warning, since that also reaches whoever waits at a command or a script with no log set up.
+        log.warning("Building the %s graph of %s. This is done once, and can take minutes.", precision, name)
         for abandoned in target.parent.glob(f"{target.name}.*.partial"):
             shutil.rmtree(abandoned, ignore_errors=True)
         # A name of its own, since the child of a killed process may still be writing.

@@ -18,6 +18,10 @@ def text_weights(name: str, settings: Settings) -> Path:
     spec = find_spec(name)
     if spec.text is None or spec.text.weights == spec.hub_file:
         return encoder_weights(name, settings)
+    if settings.encoder_dir and spec.text.weights:
+        whole = settings.encoder_dir / f"{name}.safetensors"
+        if whole.is_file() and digest_of(whole) == spec.text.weights.sha256:  # as published, with both halves
+            return whole
     return _find(spec.text.weights, settings, f"{name}{TEXT_SUFFIX}.safetensors", f"{name}/model.safetensors")
 
 

@@ -1,0 +1,42 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from grouptalk_cli.captioning.engines import batch_size_at
+from grouptalk_cli.client import Client
+
+
+@pytest.mark.parametrize(
+    ("server_timing", "photos"),
+    [
+        ("read;dur=0.1, encode;dur=60.5, describe;dur=20.0", 8),
+        ("queue;dur=9000.0, encode;dur=2000.0, describe;dur=2500.5", 2),
+        ("encode;dur=9000.0, describe;dur=9000.0", 1),
+        ("", 8),
+    ],
+)
+def test_a_slow_model_is_sent_smaller_batches(server_timing, photos):
+    assert batch_size_at(server_timing) == photos
+
+
+def test_a_loading_model_is_waited_for_longer_than_a_busy_server(monkeypatch):
+    loading = (503, {"error": {"code": "model_loading", "message": "It is still loading."}})
+    answers = [loading, loading, (200, {"captions": []})]
+
+    class Starting(BaseHTTPRequestHandler):
+        def do_POST(self):
+            status, body = answers.pop(0)
+            self.send_response(status)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    monkeypatch.setattr("grouptalk_cli.client.PATIENCE", 0)
+    with HTTPServer(("127.0.0.1", 0), Starting) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            assert Client(f"127.0.0.1:{server.server_port}").call("POST", "caption") == {"captions": []}
+        finally:
+            server.shutdown()
