@@ -7,13 +7,14 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from grouptalk.datasets.archives import check_entry_count, check_unpacked_size, is_absolute, unpack_archive
+from grouptalk.datasets.files import CAPTION_SUFFIXES
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.shards import unpack_shards_in_place
 from grouptalk.errors import InvalidOptions, UnsupportedFormat
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.limits import Limits
 
-_LOOSE_SUFFIXES = {".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", ".xmp", *IMAGE_SUFFIXES}
+_LOOSE_SUFFIXES = CAPTION_SUFFIXES | IMAGE_SUFFIXES
 
 
 class SavedFile(NamedTuple):

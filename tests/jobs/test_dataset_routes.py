@@ -36,6 +36,21 @@ def test_every_form_of_upload_is_read(client, body):
 
 
 @pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.cap", b"a bird on a branch"),
+        ("captions.token", b"a.jpg#0\ta bird on a branch"),
+        ("captions.ndjson", b'{"image": "a.jpg", "caption": "a bird on a branch"}'),
+    ],
+)
+def test_a_caption_file_that_is_read_in_an_archive_may_also_come_loose(client, name, content):
+    files = [("file", ("a.jpg", a_photo())), ("file", (name, content))]
+    response = client.post("/datasets", params=WAIT, files=files)
+    assert response.status_code == 201, response.text
+    assert (response.json()["images"], response.json()["captions"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
     ("request_", "status"),
     [
         ({"content": b""}, 400),

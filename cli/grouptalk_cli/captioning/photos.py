@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from grouptalk.datasets.files import CAPTION_SUFFIXES
 from grouptalk.errors import GroupTalkError, NotFound, UnreadableImage
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.images.formats import HEAD_BYTES, UNREAD_PICTURES, is_read, kind_of
 from grouptalk_cli.captioning.foreign import is_foreign
 
-CAPTION_ENDINGS = {".txt", ".caption", ".captions", ".cap", ".xmp", ".json", ".jsonl", ".csv"}
 # Back-ups, unfinished downloads and a video's thumbnail.
 _COPY_ENDINGS = ("_original", "~", ".bak", ".orig", ".tmp", ".part", ".crdownload", ".thm")
 
@@ -66,7 +66,7 @@ def is_photo(path: Path) -> bool:
 
 def _kind(path: Path) -> str | None:
     try:
-        if path.suffix.lower() in CAPTION_ENDINGS or not path.is_file():
+        if path.suffix.lower() in CAPTION_SUFFIXES or not path.is_file():
             return None
         with path.open("rb") as file:
             return kind_of(file.read(HEAD_BYTES))
@@ -107,6 +107,6 @@ def _photos_by_folder(top: Path, found: Found) -> Iterator[list[Path]]:
                 photos.append(file)  # a broken link too, to be reported; but a pipe would block for ever
             elif is_read(kind := _kind(file)) or kind in UNREAD_PICTURES:
                 found.unread.add(file)
-            elif file.suffix.lower() not in CAPTION_ENDINGS:
+            elif file.suffix.lower() not in CAPTION_SUFFIXES:
                 found.passed_over[file.suffix.lower() or "no ending"] += 1
         yield photos

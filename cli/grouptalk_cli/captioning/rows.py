@@ -19,13 +19,13 @@ from grouptalk.datasets.columns import UnclearColumns, choose_columns, is_captio
 from grouptalk.datasets.delimited import DELIMITERS, read_records
 from grouptalk.datasets.json_files import read_json
 from grouptalk.datasets.rows import CaptionFile
+from grouptalk.datasets.tables import SAMPLE_LINES
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.results import CaptionResult
 from grouptalk_cli.terminal import json_line
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 _ROWS_ABOVE_HEADER = 30
-_SAMPLE_ROWS = 99  # as many as the dataset reader looks at
 
 Lines = list[tuple[int, str]]
 
@@ -127,7 +127,7 @@ class CsvRows:
         self._header = self._rows[self._top]
         self._header += [""] * (max(map(len, self._rows)) - len(self._header))  # cells without a heading
         body = ([cell.strip() for cell in self._widened(row)] for row in self._rows[self._top + 1 :])
-        sample = list(islice(filter(any, body), _SAMPLE_ROWS))
+        sample = list(islice(filter(any, body), SAMPLE_LINES - 1))  # the header is one of them
         self._caption_columns = _caption_columns(file, [name.strip() for name in self._header], sample)
         for at in self._caption_columns:
             # A caption would be out of place among labels or names, and a new column would outrank them.

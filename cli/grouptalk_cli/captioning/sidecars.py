@@ -5,11 +5,12 @@ from collections import defaultdict
 from pathlib import Path
 
 from grouptalk.datasets.charsets import decode
+from grouptalk.datasets.files import CAPTION_SUFFIXES
 from grouptalk.errors import Conflict, InvalidInput
 from grouptalk.images.formats import SOURCE_SUFFIXES
 from grouptalk.results import CaptionResult
 from grouptalk_cli.captioning.embedded import read_embedded
-from grouptalk_cli.captioning.photos import CAPTION_ENDINGS, is_photo
+from grouptalk_cli.captioning.photos import is_photo
 from grouptalk_cli.captioning.xmp import Xmp
 from grouptalk_cli.files import read_if_present, replacing
 
@@ -80,7 +81,7 @@ class XmpSidecars:
     def write(self, photo: Path, result: CaptionResult) -> None:
         long, short = _xmp_paths(photo)
         # Beside a raw file, a video or another photo of the same name, `photo.xmp` would be theirs too.
-        is_shared = any(path.suffix.lower() not in CAPTION_ENDINGS for path in self._namesakes.of(photo))
+        is_shared = any(path.suffix.lower() not in CAPTION_SUFFIXES for path in self._namesakes.of(photo))
         path = long if self._keep_ending or is_shared or long.exists() else short
         if path == short and is_shared:
             raise Conflict(

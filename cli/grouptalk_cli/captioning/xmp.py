@@ -9,34 +9,20 @@ from lxml import etree
 
 from grouptalk.datasets.charsets import decode
 from grouptalk.datasets.placeholders import has_words, is_placeholder
+from grouptalk.datasets.xmp_names import DESCRIPTIONS, NAMESPACES
 from grouptalk.errors import InvalidInput
 
-_NAMESPACES = {
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "dc": "http://purl.org/dc/elements/1.1/",
-    "xmp": "http://ns.adobe.com/xap/1.0/",
-    "xmpNote": "http://ns.adobe.com/xmp/note/",
-    "tiff": "http://ns.adobe.com/tiff/1.0/",
-    "exif": "http://ns.adobe.com/exif/1.0/",
-    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
-    "crs": "http://ns.adobe.com/camera-raw-settings/1.0/",
-    "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
-    "darktable": "http://darktable.sf.net/",
-    "acdsee": "http://ns.acdsee.com/iptc/1.0/",
-}
-# Immich shows the second before the first, even the photo's own before a sidecar's. The third is alt text.
-_DESCRIPTIONS = ("dc:description", "tiff:ImageDescription", "Iptc4xmpCore:AltTextAccessibility")
 _COMMENTS = ("exif:UserComment", "acdsee:notes")  # digiKam shows these where there is no description
-_BY_LANGUAGE = (*_DESCRIPTIONS, "exif:UserComment", "dc:title", "dc:rights")
+_BY_LANGUAGE = (*DESCRIPTIONS, "exif:UserComment", "dc:title", "dc:rights")
 _LISTS = {"dc:subject": "Bag", "photoshop:SupplementalCategories": "Bag", "dc:creator": "Seq"}
 
-_RDF = f"{{{_NAMESPACES['rdf']}}}"
+_RDF = f"{{{NAMESPACES['rdf']}}}"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 _EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <x:xmpmeta xmlns:x="adobe:ns:meta/">
-<rdf:RDF xmlns:rdf="{_NAMESPACES["rdf"]}"/>
+<rdf:RDF xmlns:rdf="{NAMESPACES["rdf"]}"/>
 </x:xmpmeta>
 <?xpacket end="w"?>"""
 
@@ -72,13 +58,13 @@ class Xmp:
         return list(filter(None, texts))
 
     def has_description(self, camera: tuple[str, str]) -> bool:
-        descriptions = [text for name in _DESCRIPTIONS for text in self.texts(name)]
+        descriptions = [text for name in DESCRIPTIONS for text in self.texts(name)]
         comments = [text for name in _COMMENTS for text in self.texts(name)]
         return has_words(descriptions, comments, camera)
 
     def describe(self, text: str) -> None:
         """Make `text` the description that photo managers show. Translations are kept."""
-        for name in _DESCRIPTIONS:
+        for name in DESCRIPTIONS:
             self._set_default_language(name, text)
 
     def add(self, name: str, values: Sequence[str]) -> None:
@@ -131,10 +117,10 @@ class Xmp:
         if subject is None:
             subject = etree.SubElement(self._rdf, f"{_RDF}Description", {f"{_RDF}about": ""})
         prefix = name.partition(":")[0]
-        return etree.SubElement(subject, _tag(name), nsmap={prefix: _NAMESPACES[prefix]})
+        return etree.SubElement(subject, _tag(name), nsmap={prefix: NAMESPACES[prefix]})
 
     def _set_default_language(self, name: str, text: str) -> None:
-        items = self._rdf.iterfind(f"*/{name}/rdf:Alt/rdf:li", _NAMESPACES)
+        items = self._rdf.iterfind(f"*/{name}/rdf:Alt/rdf:li", NAMESPACES)
         old = {item.get(_LANGUAGE, "x-default"): item.text or "" for item in items}
         # The default is often repeated under its real language, and the two must agree.
         kept = {k: v for k, v in old.items() if v != old.get("x-default") and not is_placeholder(v)}
@@ -146,7 +132,7 @@ class Xmp:
 
 def _tag(name: str) -> str:
     prefix, _, local = name.partition(":")
-    return f"{{{_NAMESPACES[prefix]}}}{local}"
+    return f"{{{NAMESPACES[prefix]}}}{local}"
 
 
 def _remove(subject: etree._Element, tags: set[str]) -> None:

@@ -23,6 +23,11 @@ from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.images.formats import SOURCE_SUFFIXES
 from grouptalk.limits import Limits
 
+TEXT_SIDECARS = (".txt", ".caption", ".captions", ".cap")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".token", *TEXT_SIDECARS)
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+CAPTION_SUFFIXES = frozenset({*TABLE_SUFFIXES, *JSON_SUFFIXES, ".xmp"})
+
 _CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|ftp|s3|gs)://|data:image/|www\.\S+/", re.IGNORECASE)
 _FILE_URL = re.compile(r"^file:/+", re.IGNORECASE)

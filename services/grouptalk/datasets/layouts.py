@@ -8,19 +8,24 @@ from itertools import chain, islice
 from grouptalk.datasets.charsets import explain_guess
 from grouptalk.datasets.collect import Collector
 from grouptalk.datasets.columns import UnclearColumns
-from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
+from grouptalk.datasets.files import (
+    JSON_SUFFIXES,
+    TABLE_SUFFIXES,
+    TEXT_SIDECARS,
+    FileIndex,
+    has_image_suffix,
+    suffix_of,
+)
 from grouptalk.datasets.json_files import read_json
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.rows import CaptionFile, Row
-from grouptalk.datasets.sidecars import TEXT_SIDECARS, owners_of, read_sidecar
+from grouptalk.datasets.sidecars import owners_of, read_sidecar
 from grouptalk.datasets.splits import split_of_file
 from grouptalk.datasets.tables import read_table
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
 
-_TABLES = (".csv", ".tsv", ".tab", ".psv", ".token", *TEXT_SIDECARS)
-_JSON = (".json", ".jsonl", ".ndjson")
 _REMEDIES = {
     (
         ".xlsx",
@@ -71,7 +76,9 @@ class LayoutReader:
         """Raises InvalidDataset when no file holds captions."""
         # What a file is depends on the others: beside a text sidecar, JSON is only metadata, and among
         # sidecars, a text file without an image has lost it.
-        for name in sorted(self._owners, key=lambda name: (_kind(name) in _JSON, not self._owners[name])):
+        for name in sorted(
+            self._owners, key=lambda name: (_kind(name) in JSON_SUFFIXES, not self._owners[name])
+        ):
             self._read_guarded(name)
         self.collector.settle_tails()
         doubtful, self._doubtful = self._doubtful or {}, None
@@ -110,12 +117,12 @@ class LayoutReader:
             return self._read_sidecar(file, owners)
         if _NO_CAPTIONS.fullmatch(posixpath.basename(file.name)) or self._is_flickr_lemmas(file.name):
             return True
-        if kind not in (*_JSON, *_TABLES):
+        if kind not in (*JSON_SUFFIXES, *TABLE_SUFFIXES):
             return False
         start = next((text for _, text in file.text.pieces(200) if text.strip()), "")
         if not start:
             raise BrokenFile("The file is empty. Export it again, or remove it.")
-        if kind in _JSON or _JSON_START.match(start):
+        if kind in JSON_SUFFIXES or _JSON_START.match(start):
             return self._add(file, read_json(file))
         if self._add(file, read_table(file)) or self._add(file, self._split_list(file)):
             return True

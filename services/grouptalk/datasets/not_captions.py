@@ -15,7 +15,6 @@ _JSON = re.compile(
 )
 _MARKUP = re.compile(r"<\?xml|<!doctype|<html|<annotation|<svg", re.IGNORECASE)
 _TRANSCRIPT = re.compile(r"(?:q|question|user|human) ?: .*(?:\?|<image>)", re.IGNORECASE)
-# Letter case matters: "Kodak digital camera" may be what a product photo shows.
 # What Stable Diffusion's front ends write after the prompt, and Midjourney's switches.
 _SETTINGS = re.compile(
     r"\bnegative[ _]prompt ?[:=]|\bsteps: \d+, (?:sampler|cfg|seed)\b"

@@ -14,7 +14,7 @@ from grouptalk.datasets.archives import unpack_archive
 from grouptalk.datasets.collect import Entry
 from grouptalk.datasets.copies import THUMBNAIL_SIZE, find_copies
 from grouptalk.datasets.dataset import Dataset
-from grouptalk.datasets.files import FileIndex, has_image_suffix, list_files, suffix_of
+from grouptalk.datasets.files import CAPTION_SUFFIXES, FileIndex, has_image_suffix, list_files, suffix_of
 from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.shards import copy_unpacked, find_shards, unpack_shards_in_place
@@ -82,7 +82,7 @@ def open_dataset(
     if not (shards or path.is_file()):
         yield read(path)
         return
-    if not shards and suffix_of(path.name) in (".csv", ".tsv", ".txt", ".json", ".jsonl"):
+    if not shards and suffix_of(path.name) in CAPTION_SUFFIXES:
         raise InvalidDataset(
             f"{path.name!r} is a caption file. Give the folder that holds it and the images."
         )

@@ -10,7 +10,7 @@ from lxml import etree
 
 from grouptalk.datasets.captions import tidy_caption
 from grouptalk.datasets.columns import no_caption_key
-from grouptalk.datasets.files import FileIndex, has_image_suffix, suffix_of
+from grouptalk.datasets.files import TEXT_SIDECARS, FileIndex, has_image_suffix, suffix_of
 from grouptalk.datasets.json_files import caption_texts
 from grouptalk.datasets.json_stream import PIECE_CHARS, stream_items
 from grouptalk.datasets.nested import flatten
@@ -19,20 +19,13 @@ from grouptalk.datasets.placeholders import is_placeholder
 from grouptalk.datasets.problems import LISTED_PER_CODE
 from grouptalk.datasets.rows import CaptionFile, Row
 from grouptalk.datasets.textfile import MAX_JSON_CHARS, BrokenFile
+from grouptalk.datasets.xmp_names import DESCRIPTIONS, NAMESPACES
 from grouptalk.errors import InvalidDataset
 
-TEXT_SIDECARS = (".txt", ".caption", ".captions", ".cap")
 CAPTION_FOLDER = re.compile(r"(?:^|/)(?:caption|te?xt|label|annotation|description)s?/", re.IGNORECASE)
 _CAPTION_KEYS = ("caption", "captions", "text")
 _COPY_NUMBER = re.compile(r"\(\d+\)$")
 _TAKEOUT_NAME_CHARS = 46
-_XMP_NAMESPACES = {
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "dc": "http://purl.org/dc/elements/1.1/",
-    "tiff": "http://ns.adobe.com/tiff/1.0/",
-    "iptc": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
-}
-_XMP_DESCRIPTIONS = ("tiff:ImageDescription", "dc:description", "iptc:AltTextAccessibility")
 
 
 def owners_of(name: str, files: FileIndex) -> list[str]:
@@ -132,9 +125,9 @@ def _xmp_rows(file: CaptionFile, image: str) -> Iterator[Row]:
         root = etree.fromstring(text.strip(" \t\r\n\0").encode(), parser)
     except etree.XMLSyntaxError as error:
         raise BrokenFile(f"The file is not XMP ({error.msg}). Export it again.") from error
-    for name in _XMP_DESCRIPTIONS:
+    for name in DESCRIPTIONS:
         for form in (f"{name}//rdf:li[@xml:lang='x-default']", f"{name}//rdf:li", name, f"@{name}"):
-            caption = tidy_caption(str(root.xpath(f"string(//rdf:RDF/*/{form})", namespaces=_XMP_NAMESPACES)))
+            caption = tidy_caption(str(root.xpath(f"string(//rdf:RDF/*/{form})", namespaces=NAMESPACES)))
             kind = "a camera's placeholder" if is_placeholder(caption) else other_content(caption)
             if caption and kind:
                 file.why_unused = f"Its description is {kind}."

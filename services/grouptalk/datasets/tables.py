@@ -11,7 +11,7 @@ from grouptalk.datasets.columns import Columns, choose_columns, is_caption_name,
 from grouptalk.datasets.delimited import DELIMITERS, SPACE, Record, tidy_records, unquote_cell
 from grouptalk.datasets.rows import CAPTION_NUMBER, CaptionFile, Row
 
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 _SAMPLE_LINE_CHARS = 20_000
 _MAX_COLUMNS = 500
 _QUOTED_ITEM = r"""(?:"(?:[^"\\]|\\["'\\nrtux])*"|'(?:[^'\\]|\\["'\\nrtux])*')"""
@@ -30,7 +30,7 @@ class _Shape:
 def read_table(file: CaptionFile) -> Iterator[Row]:
     """Yields nothing when the file is no table of images."""
     lines = file.text.lines()
-    head = list(islice((item for item in lines if item[1].strip()), _SAMPLE_LINES))
+    head = list(islice((item for item in lines if item[1].strip()), SAMPLE_LINES))
     sample = [(number, line[:_SAMPLE_LINE_CHARS]) for number, line in head]
     shapes = filter(None, (_find_shape(file, sample, delimiter) for delimiter in (*DELIMITERS, SPACE)))
     shape = max(shapes, key=lambda shape: shape.evidence, default=None)
