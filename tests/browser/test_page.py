@@ -173,11 +173,12 @@ def test_an_upload_becomes_a_promoted_model_that_can_be_rolled_back(
     assert server.client.get("/models/pets").json()["live"] == 2
 
     page.get_by_role("link", name="Models", exact=True).click()
-    page.get_by_role("article", name="pets").get_by_role("button", name="Roll back to pets:1").click()
+    pets = page.get_by_role("article", name="pets")
+    pets.get_by_role("button", name="Roll back to pets:1").click()
     expect(page.get_by_role("button", name="Delete pets:2")).to_be_visible()
     check_access()
     page.get_by_role("button", name="Delete pets:2").click()
-    expect(page.get_by_text("Version 2")).to_have_count(0)
+    expect(pets.get_by_text(re.compile(r"^Version \d"))).to_have_text(["Version 1"])
     model = server.client.get("/models/pets").json()
     assert (model["live"], len(model["versions"])) == (1, 1)
 
