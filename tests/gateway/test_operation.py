@@ -101,16 +101,17 @@ def test_slow_clients_hold_no_place_and_are_dropped(photo):
         socket.create_connection(("127.0.0.1", server.port), timeout=60) as silent,
         RawRequest(server, "GET /healthz", 0) as half_headers,
         RawRequest(server, "POST /caption", 10**9) as refused_then_silent,
-        RawRequest(server, "POST /caption", 50_000) as stalled,
-        RawRequest(server, "POST /caption", 50_000) as trickling,
+        RawRequest(server, "POST /caption", 50_000, {"Expect": "100-continue"}) as stalled,
+        RawRequest(server, "POST /caption", 50_000, {"Expect": "100-continue"}) as trickling,
         RawRequest(server, "GET /docs/files/swagger-ui-bundle.js", 0) as not_reading,
     ):
         half_headers.answer()
         half_headers.send(b"GET /healthz HTTP/1.1\r\nHo")
         assert refused_then_silent.refusal()[0] == 413
         refused_then_silent.send(b"more")
+        for upload in (stalled, trickling):  # one that came while the only place is taken would get 503
+            upload.wait_for_continue()
         stalled.send(photo[:1000])
-        assert server.answers("/healthz")  # by now the requests above have been taken up
         not_reading.send(b"GET /docs/files/swagger-ui-bundle.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 30)
         assert server.client.post("/caption", content=photo).status_code == 200
 

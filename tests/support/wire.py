@@ -49,6 +49,11 @@ class RawRequest:
         self.socket.sendall(data)
         return self
 
+    def wait_for_continue(self) -> None:
+        """After `Expect: 100-continue`: until the server has let the request in and asks for its body."""
+        expected = b"HTTP/1.1 100 Continue\r\n\r\n"
+        assert self.socket.recv(len(expected)) == expected
+
     def answer(self) -> tuple[int, dict]:
         response = http.client.HTTPResponse(self.socket)
         response.begin()
