@@ -11,6 +11,7 @@ from grouptalk import CaptionOptions
 from grouptalk.families.vlm.manifest import SearchDefaults
 from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
 from grouptalk.families.vlm.search import beam_search
+from grouptalk.families.vlm.shortening import shortenings
 from grouptalk.families.vlm.wording import Wording
 
 
@@ -60,8 +61,10 @@ def test_a_long_sentence_leaves_a_shorter_one_behind():
         ("A man with dark skin smiles.", {}),
         ("A man stands next to.", {}),
         ("A man\nsmiles.", {}),
+        ("A sign says 'stop'.", {}),
         ("Barack Obama smiles.", {"people": True}),
         ("Two Dogs play.", {"exclude": "dog"}),
+        ("A tan St. Bernard.", {"exclude": "St. Bernard"}),
         ("A man smiles at the camera.", {"max_words": 4}),
         ("A man smiles at the camera.", {"max_chars": 20}),
         ("A man.", {"min_words": 3}),
@@ -78,7 +81,18 @@ def test_lettering_is_quoted_only_when_the_model_is_sure_of_it():
     assert search(guesses | {"A sign.": 1})[0] == "A sign."
 
 
+def test_the_rules_hold_across_a_prefix():
+    def allows(prefix, text):
+        return Wording(CaptionOptions(prefix=prefix), SearchDefaults()).allows(text, ".", 0)
+
+    assert allows("A woman with", " dark hair.")
+    assert not allows("A woman with", " dark skin.")
+    assert allows('A sign saying "', 'STOP" held by a man.')
+    assert not allows('A sign saying "', 'STOP" held by an Asian man.')
+
+
 def test_neutral_mends_the_grammar_and_leaves_lettering_alone():
+    assert search({"An elderly man and woman sit.": 1}, neutral=True)[0] == "Two elderly people sit."
     assert search({"A man and a woman dance.": 1}, neutral=True)[0] == "Two people dance."
     assert search({'A boy holds "The Old Man".': 1}, neutral=True)[0] == 'A child holds "The Old Man".'
 
@@ -110,8 +124,11 @@ def test_every_caption_keeps_to_the_options(sentences, least, most, chars):
     [
         ("A young Indian woman cooks.", True),
         ("Two black men talk.", True),
+        ("An Asian doctor and a black bearded man.", True),
         ("A dark-skinned child.", True),
         ("A man of African descent.", True),
+        ("The woman's hand is pale.", True),
+        ("The woman's hat is white.", False),
         ("A black dog and a woman.", False),
         ("A man in a white shirt.", False),
         ("A plate of Indian food.", False),
@@ -127,6 +144,7 @@ def test_remarks_on_origin_are_told_from_colours_and_cuisines(text, is_remark):
     [
         ("Einstein sticks out his tongue.", True),
         ("A portrait of Abraham Lincoln.", True),
+        ("A smiling Barack Obama waves.", True),
         ("A man shakes hands with Obama.", True),
         ("Tourists walk by the Taj Mahal.", False),
         ("Several people in Times Square.", False),
@@ -134,3 +152,19 @@ def test_remarks_on_origin_are_told_from_colours_and_cuisines(text, is_remark):
 )
 def test_a_persons_name_is_told_from_a_places(text, is_name):
     assert may_name_a_person(text, {"a", "several", "tourists"}.__contains__) == is_name
+
+
+@pytest.mark.parametrize(
+    ("sentence", "shorter"),
+    [
+        ("A brown dog with a collar on a lawn.", ["A brown dog with a collar.", "A brown dog."]),
+        ("A pie chart divided into four slices.", ["A pie chart."]),
+        ("A young man standing next to a bus.", ["A young man."]),
+        ("A pair of black and white shoes.", []),
+        ("A child between a man and a woman.", []),
+        ("A long wooden walking path.", []),
+        ('A sign reads "Keep off the grass at night".', []),
+    ],
+)
+def test_a_sentence_is_shortened_only_to_whole_ones(sentence, shorter):
+    assert shortenings(sentence) == shorter

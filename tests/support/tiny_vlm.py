@@ -11,7 +11,14 @@ from tokenizers import ByteLevelBPETokenizer
 from grouptalk.encoders import ENCODERS, encoder_weights
 from grouptalk.families.manifest import Calibration, TrainingEntry
 from grouptalk.families.vlm.language_model import PROMPT
-from grouptalk.families.vlm.manifest import AdapterEntry, BaseEntry, Evidence, SearchDefaults, VlmManifest
+from grouptalk.families.vlm.manifest import (
+    PROBES,
+    AdapterEntry,
+    BaseEntry,
+    Evidence,
+    SearchDefaults,
+    VlmManifest,
+)
 from grouptalk.families.vlm.model import base_digest
 from grouptalk.settings import Settings
 from grouptalk_models.families.vlm.export import write_bundle
@@ -88,9 +95,9 @@ def export(trainer, folder):
         language="en",
         describers=[AdapterEntry(file=f"describer-{k}.onnx", description="") for k in range(len(SENTENCES))],
         search=SearchDefaults(),
-        ranker=Evidence(cosine=30, yes=0.1, log_prob=0.001, least_log_prob=0, entropy=0, tokens=0),
+        ranker=Evidence(cosine=30, yes=0.1, log_prob=0.001, surprise=0, entropy=0, tokens=0),
         calibration=Calibration(points=[(-10, -10), (10, 5)]),
         training=TrainingEntry(data="", licence="", seed=0, settings={}),
         files={},
     )
-    return write_bundle(trainer.adapters, {"noise": never, "people": never.clone()}, manifest, folder)
+    return write_bundle(trainer.adapters, {name: never.clone() for name in PROBES}, manifest, folder)

@@ -2,7 +2,6 @@
 
 It takes any new tokens with the positions that they stand at and a mask of what each may see, so the
 tokens of many sentences can share one cache. Adapters are inputs, so every bundle shares the graph.
-docs/architecture.md lists the inputs and outputs.
 """
 
 from functools import partial

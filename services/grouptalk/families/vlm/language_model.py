@@ -1,6 +1,7 @@
 """The frozen language model: it reads a picture once, and every sentence goes on from that reading."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,14 @@ class LanguageModel:
             name: np.zeros([size if isinstance(size, int) else 0 for size in shape], np.float32)
             for name, shape in self.shapes.items()
         }
+
+    @cached_property
+    def starts_word(self) -> NDArray[np.bool_]:
+        """(vocabulary,): flags for the tokens that begin a word, other than the shortest, such as "an"."""
+        tokens = [[token] for token in range(self.tokenizer.get_vocab_size())]
+        return np.array(
+            [text.startswith(" ") and len(text) > 3 for text in self.tokenizer.decode_batch(tokens)]
+        )
 
     def token(self, name: str) -> int:
         token = self.tokenizer.token_to_id(name)

@@ -7,8 +7,9 @@ from pydantic import Field
 from grouptalk.families.manifest import WEIGHTS, DescriberEntry, EncoderEntry, Manifest, ManifestPart
 from grouptalk.options import MAX_BEAM_SIZE, MAX_DESCRIBERS, MAX_WORDS
 
-# Linear probes on SigLIP2's vector, stored with their bias last.
-PROBES = ("noise", "people")
+# Linear probes, stored with their bias last. `noise` and `people` read SigLIP2's vector of a picture.
+# `claims` reads that of a text, since some kinds of claim, such as a viewpoint, are often false.
+PROBES = ("noise", "people", "claims")
 
 
 class BaseEntry(EncoderEntry):
@@ -20,17 +21,14 @@ class BaseEntry(EncoderEntry):
 class AdapterEntry(DescriberEntry):
     # It searches at each of these. A weaker adapter leaves more of what the base knows, such as names.
     strengths: list[Annotated[float, Field(ge=0, le=2)]] = Field([1.0], min_length=1, max_length=4)
-    preference: float = 0.0  # added to its captions' scores to choose the best caption
+    candidates: int = Field(2, ge=1, le=8)  # the ranker sees this many sentences from each search
 
 
 class SearchDefaults(ManifestPart):
     beam_size: int = Field(2, ge=1, le=MAX_BEAM_SIZE)
     max_words: int = Field(20, ge=1, le=MAX_WORDS)
     least_lettering: float = Field(-1.0, le=0)  # the log-probability that each token in quotes must have
-    candidates: int = Field(2, ge=1, le=8)  # the ranker sees this many from each search of a describer
-    # To choose among a describer's sentences, these are added to the ranker's score: the first times the
-    # describer's own log-probability, the second for each word. The ranker alone likes saying little.
-    likelihood_weight: float = Field(0.0, ge=0)
+    # Added to the ranker's score for each word, to choose among sentences. Else the shortest would win.
     word_bonus: float = Field(0.0, ge=0)
 
 
@@ -40,7 +38,7 @@ class Evidence(ManifestPart):
     cosine: float  # SigLIP2's, between picture and text
     yes: float  # the log-odds that the base calls the text correct
     log_prob: float  # that the base would write it
-    least_log_prob: float  # of any one token
+    surprise: float  # how far its least likely tokens fall short, as when two things swap roles
     entropy: float  # of the base's choices along the text
     tokens: float
 

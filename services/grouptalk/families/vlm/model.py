@@ -17,12 +17,16 @@ from grouptalk.families.manifest import WEIGHTS
 from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
 from grouptalk.families.vlm.language_model import Adapters, Beams, read_adapter
 from grouptalk.families.vlm.manifest import PROBES, VlmManifest
+from grouptalk.families.vlm.people import ends_with_a_person
 from grouptalk.families.vlm.ranker import Ranker
 from grouptalk.families.vlm.search import Contrast, Draft, Stepper, beam_search
+from grouptalk.families.vlm.shortening import shortenings
 from grouptalk.families.vlm.wording import Wording
 from grouptalk.options import CaptionOptions
 from grouptalk.settings import Settings
 
+_PLAIN = 0  # the describer of plain alt text
+_NEVER_FIRST = 100.0  # more than any difference in score
 _RESCUE_BEAM = 4
 _LIKELY_MARGIN = 3.0  # in nats; a describer's sentences further behind its best are not worth ranking
 # How much it counts that a caption fits its picture better than the others, and up to what lead in cosine.
@@ -55,13 +59,17 @@ class VlmModel(Model[EncodedPicture]):
         return self._encoder.encode(pixels)
 
     def propose(self, pictures: Sequence[EncodedPicture], options: CaptionOptions) -> list[list[Proposal]]:
-        return [self._propose(picture, None, options) for picture in pictures]
+        return [self._propose(picture, options) for picture in pictures]
 
     def score(self, picture: EncodedPicture, texts: Sequence[str]) -> list[float]:
-        return [self.ranker.evidence(picture, text).score(self.manifest.ranker) for text in texts]
+        return [
+            self.ranker.evidence(picture, text).score(self.manifest.ranker)
+            + self._probe("claims", self.ranker.text_vector(text))
+            for text in texts
+        ]
 
     def is_describable(self, picture: EncodedPicture) -> bool:
-        return not self._shows("noise", picture)
+        return self._probe("noise", picture.vector) <= 0
 
     def embedding(self, picture: EncodedPicture) -> Floats:
         return picture.vector
@@ -69,7 +77,21 @@ class VlmModel(Model[EncodedPicture]):
     def propose_against(
         self, picture: EncodedPicture, look_alike: EncodedPicture, options: CaptionOptions
     ) -> list[Proposal]:
-        return self._propose(picture, look_alike, options)
+        describer, wording = options.describer or _PLAIN, self._wording(picture, options)
+        found = self._search(picture, look_alike, [describer], wording)
+        texts = [text for k, drafts in found for text in self._candidates(k, drafts, wording)]
+        # Look-alike products differ in their lettering, which a describer seldom offers unasked.
+        subject = min(texts, key=len, default="")
+        if describer == _PLAIN and subject and '"' not in subject and not ends_with_a_person(subject):
+            asked = options.model_copy(update={"prefix": f'{subject.removesuffix(".")} labeled "'})
+            quoting = replace(wording, options=asked)
+            for _, drafts in self._search(picture, None, [describer], quoting):
+                texts += [
+                    text
+                    for d in drafts[:1]
+                    if d.text.endswith(('".', '."')) and (text := quoting.write(d.text))
+                ]
+        return self._ranked(picture, [(describer, text) for text in texts])
 
     def match(self, pictures: Sequence[EncodedPicture], texts: Sequence[str]) -> Floats:
         vectors = np.stack([picture.vector for picture in pictures])
@@ -79,36 +101,41 @@ class VlmModel(Model[EncodedPicture]):
         gains: Floats = _LEAD_WEIGHT * leads.clip(max=_ENOUGH_LEAD)
         return gains
 
-    def _propose(
-        self, picture: EncodedPicture, look_alike: EncodedPicture | None, options: CaptionOptions
-    ) -> list[Proposal]:
-        defaults, describers = self.manifest.search, self.manifest.describers
-        is_common_word = self._is_common_word if self._shows("people", picture) else None
-        wording = Wording(options, defaults, is_common_word)
-        wanted = range(len(describers)) if options.describer is None else [options.describer]
-        found = self._search(picture, look_alike, wanted, wording)
+    def _propose(self, picture: EncodedPicture, options: CaptionOptions) -> list[Proposal]:
+        wording = self._wording(picture, options)
+        wanted = range(self._adapters.count) if options.describer is None else [options.describer]
+        found = self._search(picture, None, wanted, wording)
         # Every beam of a describer may have run into doubtful lettering, or into a word that it may not say.
-        silent = [k for k in wanted if not any(drafts for describer, drafts in found if describer == k)]
-        if silent and look_alike is None:
+        if silent := [k for k in wanted if not any(drafts for describer, drafts in found if describer == k)]:
             wider = options.model_copy(update={"beam_size": max(_RESCUE_BEAM, wording.beam_size)})
             found += self._search(picture, None, silent, replace(wording, options=wider, may_quote=False))
+        texts = [(k, text) for k, drafts in found for text in self._candidates(k, drafts, wording)]
+        if not (options.diverse or options.n):  # ranking is much of the work, and the others cannot win
+            texts = [(k, text) for k, text in texts if k == _PLAIN] or texts
+        return self._ranked(picture, texts)
 
-        proposals: dict[tuple[int, str], float] = {}
-        for describer, drafts in found:
-            for draft in drafts[: defaults.candidates]:
-                if draft.log_prob >= drafts[0].log_prob - _LIKELY_MARGIN and (
-                    text := wording.write(draft.text)
-                ):
-                    preference = (
-                        describers[describer].preference
-                        + defaults.likelihood_weight * (draft.log_prob - drafts[0].log_prob)
-                        + defaults.word_bonus * len(text.split())
-                    )
-                    proposals.setdefault((describer, text), preference)
-        return sorted(
-            (Proposal(text, describer, preference) for (describer, text), preference in proposals.items()),
-            key=lambda proposal: -(self.score(picture, [proposal.text])[0] + proposal.preference),
-        )
+    def _wording(self, picture: EncodedPicture, options: CaptionOptions) -> Wording:
+        has_people = self._probe("people", picture.vector) > 0
+        return Wording(options, self.manifest.search, self._is_common_word if has_people else None)
+
+    def _ranked(self, picture: EncodedPicture, texts: Sequence[tuple[int, str]]) -> list[Proposal]:
+        """`texts` have their describers. The best caption is plain alt text, if there is any."""
+        bonus = self.manifest.search.word_bonus
+        proposals = [
+            Proposal(text, k, bonus * len(text.split()) - _NEVER_FIRST * (k != _PLAIN))
+            for k, text in dict.fromkeys(texts)
+        ]
+        return sorted(proposals, key=lambda one: -(self.score(picture, [one.text])[0] + one.preference))
+
+    def _candidates(self, describer: int, drafts: list[Draft], wording: Wording) -> list[str]:
+        """The likeliest sentences of one search. Plain alt text may also drop its doubtful details."""
+        count = self.manifest.describers[describer].candidates
+        texts = [
+            draft.text for draft in drafts[:count] if draft.log_prob >= drafts[0].log_prob - _LIKELY_MARGIN
+        ]
+        if describer == _PLAIN and texts:
+            texts += shortenings(texts[0])
+        return list(filter(None, map(wording.write, texts)))
 
     def _search(
         self,
@@ -127,15 +154,15 @@ class VlmModel(Model[EncodedPicture]):
         def beams_on(seen: EncodedPicture) -> Beams:
             return Beams(model, self._adapters, seen.cache, strengths, model.tokens(wording.opening))
 
-        beams: Stepper = (
-            Contrast(beams_on(picture), beams_on(look_alike)) if look_alike else beams_on(picture)
-        )
+        beams: Stepper = beams_on(picture)
+        if look_alike:
+            beams = Contrast(beams, beams_on(look_alike), model.starts_word)
         found = beam_search(beams, model.tokenizer.decode, model.token("."), wording)
         return [(describer, drafts) for (describer, _), drafts in zip(groups, found, strict=True)]
 
-    def _shows(self, probe: str, picture: EncodedPicture) -> bool:
-        weights = self._probes[probe]
-        return bool(picture.vector @ weights[:-1] + weights[-1] > 0)
+    def _probe(self, name: str, vector: Floats) -> float:
+        weights = self._probes[name]
+        return float(vector @ weights[:-1] + weights[-1])
 
     def _is_common_word(self, word: str) -> bool:
         return len(self.language_model.tokens(word)) == 1

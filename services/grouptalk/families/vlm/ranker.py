@@ -17,6 +17,8 @@ from grouptalk.settings import Settings
 
 _QUESTION = 'Is this caption correct? "{}" Answer yes or no.'
 _MAX_TOKENS = 256  # more than the longest text of English that `/rank` takes by default
+_UNLIKELY = -4.0  # a token's log-probability
+_OPENING_TOKENS = 2  # which are a matter of style
 _REMEMBERED_TEXTS = 2048
 
 
@@ -27,7 +29,7 @@ class Ranker:
             [language_model.tokens(word)[0] for word in words] for words in (("Yes", "yes"), ("No", "no"))
         )
         self.fingerprint = f"{language_model.fingerprint}-{self._text_tower.fingerprint}"
-        self.text_vector = lru_cache(_REMEMBERED_TEXTS)(self._text_vector)
+        self._remembered_vector = lru_cache(_REMEMBERED_TEXTS)(self._vector)
 
     def evidence(self, picture: EncodedPicture, text: str) -> Evidence:
         """Each text has passes of its own, so that its score never depends on the texts beside it."""
@@ -43,15 +45,18 @@ class Ranker:
                 cosine=float(picture.vector @ self.text_vector(text)),
                 yes=float(np.logaddexp(*answer[self._yes]) - np.logaddexp(*answer[self._no])),
                 log_prob=float(written.sum()),
-                least_log_prob=float(written.min()),
+                surprise=float((_UNLIKELY - written[_OPENING_TOKENS:]).clip(min=0).sum()),
                 entropy=float(-(np.exp(expected) * expected).sum()),
                 tokens=len(tokens),
             )
         return picture.evidence[text]
 
-    def _text_vector(self, text: str) -> Floats:
-        """SigLIP2 was trained on lower case, and its tokenizer pads."""
-        tokens = self._text_tower.tokenizer.encode(text.lower().rstrip(".")).ids
+    def text_vector(self, text: str) -> Floats:
+        """SigLIP2's, which was trained on lower case."""
+        return self._remembered_vector(_as_sentence(text).lower().rstrip("."))
+
+    def _vector(self, text: str) -> Floats:
+        tokens = self._text_tower.tokenizer.encode(text).ids  # padded, and perhaps too long
         tokens = [*tokens[: TEXT_TOKENS - 1], tokens[-1]]
         vector = self._text_tower.session.run(None, {"tokens": np.array([tokens])})[0][0]
         return np.asarray(vector / np.linalg.norm(vector))

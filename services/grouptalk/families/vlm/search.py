@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from grouptalk.families.vlm.language_model import Floats
 from grouptalk.families.vlm.wording import Wording
@@ -13,7 +14,7 @@ _SPARE_TOKENS = 6  # beyond the beam's width; they take the place of those that 
 _GIVE_UP_MARGIN = 1.5  # in nats: a beam this far behind its group's best sentence is dropped
 _LEAST_STOP = -5.0  # the log-probability of a full stop, below which the sentence would be a stump
 # A token that the look-alike makes less likely gains this much of the difference, if it is plausible at all.
-_CONTRAST, _PLAUSIBLE_MARGIN = 1.0, 2.5
+_CONTRAST, _PLAUSIBLE_MARGIN = 1.0, 1.5
 
 
 class Stepper(Protocol):
@@ -77,8 +78,9 @@ def beam_search(
 class Contrast:
     """Contrastive decoding (Li et al. 2023): favours what is said of one picture and not of another."""
 
-    def __init__(self, own: Stepper, other: Stepper) -> None:
-        self._own, self._other = own, other
+    def __init__(self, own: Stepper, other: Stepper, starts_word: NDArray[np.bool_]) -> None:
+        """Only a word's first token is contrasted, since a misspelling is unlikely for any other picture."""
+        self._own, self._other, self._starts_word = own, other, starts_word
         self.log_probs = self._contrasted()
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
@@ -88,6 +90,6 @@ class Contrast:
 
     def _contrasted(self) -> Floats:
         own = self._own.log_probs
-        is_plausible = own >= own.max(axis=1, keepdims=True) - _PLAUSIBLE_MARGIN
+        is_plausible = self._starts_word & (own >= own.max(axis=1, keepdims=True) - _PLAUSIBLE_MARGIN)
         scores = own + _CONTRAST * is_plausible * (own - self._other.log_probs).clip(-3, 3)
         return np.asarray(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))

@@ -9,14 +9,16 @@ from grouptalk.errors import InvalidOptions
 from grouptalk.families.vlm.manifest import SearchDefaults
 from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
 from grouptalk.options import CaptionOptions
-from grouptalk.text import english, split_words
+from grouptalk.text import english
 from grouptalk.text.words import capitalise
 
 _BEAM_UNDER_A_LIMIT = 4  # few sentences end well within a limit, so more of them are explored
 _TOKENS_PER_WORD = 3
+_LEAST_SPELLING = -1.5  # the log-probability of a token within a word
 _QUOTATION = re.compile(r'("[^"]*"?)')
 _ABBREVIATION = re.compile(r"\b(?:St|Mt|Mrs?|Dr|No|vs|[A-Z])\.$")
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029“”]| {2}")
+# Lettering goes in straight double quotes, where it is checked.
+_UNWANTED_MARKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffd“”‘]| [ ']")
 _ABOUT_THE_PICTURE = re.compile(
     r"\b(?:this|the) (?:image|picture)\b(?! frame)|\b(?:we|i|you) can see\b", re.IGNORECASE
 )
@@ -57,29 +59,31 @@ class Wording:
 
     def allows(self, text: str, added: str, log_prob: float) -> bool:
         """Whether a sentence may go on like this. `text` follows the prefix, and ends with `added`."""
-        if not added or _UNPRINTABLE.search(text) or not (text[0] == " " or self.opening):
+        if not added or _UNWANTED_MARKS.search(text) or not (text[0] == " " or self.opening):
             return False
-        if text[0].isalnum():  # it would change the prefix's last word
+        if text[0].isalnum() and not self.opening.endswith('"'):  # it would change the prefix's last word
             return False
-        whole = self.opening + text
-        if '"' in added or whole.count('"') % 2:
-            is_lettering = (whole[: -len(added)].count('"') % 2 == 1) or not added.endswith('"')
+        if added[0].isalpha() and log_prob < _LEAST_SPELLING:  # a name that is half read and half guessed
+            return False
+        quoted = self._open_quote + text
+        if '"' in added or quoted.count('"') % 2:
+            is_lettering = (quoted[: -len(added)].count('"') % 2 == 1) or not added.endswith('"')
             # Lettering that the model has to guess at is mostly misread.
             if not self.may_quote or (is_lettering and log_prob < self.defaults.least_lettering):
                 return False
-        tidied, outside = self._tidied(text), _QUOTATION.sub("", text)
+        tidied, outside = self._tidied(text), _QUOTATION.sub("", quoted)
         return (
             len(tidied.split()) <= self._max_words
             and len(tidied) <= (self.options.max_chars or len(tidied))
             and not self._excluded.search(tidied)
             and not (self.options.neutral and {*_words(outside)} & english.GENDERED_WITHOUT_STAND_IN)
             and not _ABOUT_THE_PICTURE.search(outside)
-            and not remarks_on_origin(outside)
+            and not remarks_on_origin(outside if remarks_on_origin(self.opening) else self.opening + outside)
             and not _loops(_words(text))
         )
 
     def is_ended(self, text: str) -> bool:
-        is_closed = (self.opening + text).count('"') % 2 == 0
+        is_closed = (self._open_quote + text).count('"') % 2 == 0
         return is_closed and text.endswith((".", '."')) and not _ABBREVIATION.search(text)
 
     def write(self, text: str) -> str | None:
@@ -96,6 +100,11 @@ class Wording:
             return None
         return tidied
 
+    @cached_property
+    def _open_quote(self) -> str:
+        """The mark that the prefix leaves open, if any. One after a digit stands for inches."""
+        return '"' * (len(re.findall(r'(?<!\d)"', self.opening)) % 2)
+
     @property
     def _max_words(self) -> int:
         options = self.options
@@ -105,15 +114,16 @@ class Wording:
     @cached_property
     def _excluded(self) -> re.Pattern[str]:
         phrases = []
-        for *start, last in filter(None, (split_words(entry.lower()) for entry in self.options.exclude)):
+        for *start, last in filter(None, (_words(entry) for entry in self.options.exclude)):
             forms = "|".join(map(re.escape, sorted({last, *english.plurals(last)})))
             phrases.append(r"\W+".join([*map(re.escape, start), f"(?:{forms})"]))
         return re.compile(rf"(?<!\w)(?:{'|'.join(phrases) or '(?!)'})(?!\w)", re.IGNORECASE)
 
     def _tidied(self, text: str) -> str:
         if self.options.neutral:
-            parts = _QUOTATION.split(text)
+            parts = _QUOTATION.split(self._open_quote + text)
             text = "".join(part if part.startswith('"') else _neutral(part) for part in parts)
+            text = text.removeprefix(self._open_quote)
         if self.opening:
             return self.opening + text
         first, space, rest = text.strip().partition(" ")
@@ -136,4 +146,6 @@ def _neutral(text: str) -> str:
         return text
     body = re.sub(r"^(An?|The|One|Two|Three|Four)\b", lambda word: word[0].lower(), replaced.strip())
     mended = " ".join(english.agree_articles(english.merge_neutral_twins(body.split())))
+    if "two" not in body.split():  # "an elderly man and woman" has become "an elderly two people"
+        mended = re.sub(r"\b(?:an?|the) ([\w-]+) two\b", r"two \1", mended)
     return replaced.replace(replaced.strip(), mended)
