@@ -77,7 +77,7 @@ def draw_examples(folder: Path, photos: Sequence[Path]) -> tuple[list[Path], lis
             draw(random.Random(name)).convert("RGB").save(file, compress_level=1)
         return file
 
-    kinds = (_blank, _noise, _page, _chart, _screen)
+    kinds = (draw_blank, draw_noise, _page, _chart, _screen)
     non_photos = [drawn(f"{kind.__name__}-{n}", kind) for kind in kinds for n in range(_PER_KIND)]
     altered = [drawn(f"altered-{n}", lambda rng: _altered(rng, photos)) for n in range(_ALTERED_PHOTOS)]
     return non_photos, altered
@@ -121,7 +121,7 @@ def _phrase(rng: random.Random, count: int) -> str:
     return " ".join(rng.choices(_WORDS, k=count)).capitalize()
 
 
-def _blank(rng: random.Random) -> Image.Image:
+def draw_blank(rng: random.Random) -> Image.Image:
     first = rng.choice([(255, 255, 255), (0, 0, 0), _colour(rng), _colour(rng)])
     plain, other = (
         Image.new("RGB", (256, 256), colour) for colour in (first, rng.choice([first, _colour(rng)]))
@@ -129,7 +129,7 @@ def _blank(rng: random.Random) -> Image.Image:
     return Image.composite(plain, other, Image.linear_gradient("L").rotate(90 * rng.randrange(4)))
 
 
-def _noise(rng: random.Random) -> Image.Image:
+def draw_noise(rng: random.Random) -> Image.Image:
     side, channels = rng.choice([32, 64, 224, 224, 400, 800]), rng.choice([1, 3])
     values = np.random.default_rng(rng.getrandbits(32)).normal(
         rng.uniform(60, 190), rng.uniform(20, 110), (side, side, channels)

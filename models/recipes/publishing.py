@@ -18,6 +18,8 @@ from recipes.foundation import SEARCH, Foundation, features_of
 from recipes.non_photos import draw_examples, fit_probe
 from recipes.stand_ins import TextToImage, with_stand_ins
 
+LICENCE = "Apache-2.0. COCO's captions are CC BY 4.0, by the COCO Consortium and its crowd workers."
+
 
 def publish(
     trainer: Trainer,
@@ -53,7 +55,7 @@ def publish(
             f"{len(coco.uncaptioned)} uncaptioned COCO photos, and "
             f"{len(foundation.corpus) - real} model-written captions"
         ),
-        licence="Apache-2.0. COCO's captions are CC BY 4.0, by the COCO Consortium and its crowd workers.",
+        licence=LICENCE,
         seed=0,
         settings=asdict(trainer.plan),
     )
