@@ -1,4 +1,4 @@
-"""Prints every figure of a shipped model's card, as JSON."""
+"""Prints an LSTM model's figures on COCO, as JSON."""
 
 import argparse
 import json
@@ -17,7 +17,7 @@ from grouptalk.settings import Settings
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="captioned COCO photos that the model was not trained on")
-    parser.add_argument("--flickr8k", type=Path, help="also score on its test split and its experts' grades")
+    parser.add_argument("--flickr8k", type=Path, help="also score on its test split")
     parser.add_argument("--model", default="general")
     parser.add_argument(
         "--peer", type=int, default=0, metavar="N", help="score SmolVLM on the first N photos"
@@ -47,7 +47,6 @@ def main() -> None:
         )
         scores = measures.captions(model, flickr)
         figures["flickr8k"] = {name: scores[name] for name in ("bleu_4", "cider", "mbleu_4", "not_a_photo")}
-        figures["kendall_tau_c"] = measures.expert_agreement(model, flickr, options.flickr8k)
     if options.peer:
         from benchmarks.speed.peer import peer_captions
 

@@ -9,13 +9,12 @@ from statistics import fmean
 from typing import Self
 
 import numpy as np
-from scipy.stats import kendalltau
 
 from benchmarks.quality.objects import unmentioned_objects
 from benchmarks.quality.unseen_non_photos import unseen_non_photos
 from grouptalk import Captioner, CaptionOptions
 from grouptalk.datasets import Example
-from grouptalk.engine.choice import choose, choose_distinct, confidences, scored
+from grouptalk.engine.choice import choose, choose_distinct, scored
 from grouptalk.engine.evaluation import describe_all, score_model
 from grouptalk.families.base import Floats
 from grouptalk.families.lstm.model import LstmModel
@@ -24,7 +23,6 @@ from grouptalk.scoring.cider import Cider
 from grouptalk.text import split_words
 
 _TWIN_PAIRS = 60
-_THRESHOLDS = (0.0, 0.7, 0.75, 0.8, 0.85, 0.9)
 
 
 @dataclass(frozen=True)
@@ -44,14 +42,8 @@ def captions(model: LstmModel, photos: Photos) -> dict[str, object]:
     sureness = np.array([image.confidence for image in described])
     ciders = np.array(cider_scores(best, photos.references))
     unsure, sure = np.array_split(ciders[sureness.argsort(kind="stable")], 2)
-    kept = {threshold: sureness >= threshold for threshold in _THRESHOLDS}
     return score_model(described, photos.references) | {
         "confident_half": {"more": sure.mean(), "less": unsure.mean(), "ratio": sure.mean() / unsure.mean()},
-        "coverage": {
-            t: {"kept": flags.mean(), "cider": ciders[flags].mean()}
-            for t, flags in kept.items()
-            if flags.any()
-        },
         "unmentioned": unmentioned_objects(best, photos.references),
         "not_a_photo": fmean(model.graphs.read(photos.features).photo_probabilities < 0.5),
         "examples": dict(zip(photos.names[:10], (image.served for image in described), strict=False)),
@@ -97,24 +89,6 @@ def twins(model: LstmModel, photos: Photos) -> dict[str, dict[str, float]]:
     return {
         way: dict(zip(names, np.mean(values, axis=0).tolist(), strict=True)) for way, values in rows.items()
     }
-
-
-def expert_agreement(model: LstmModel, photos: Photos, folder: Path) -> float:
-    """Kendall's tau-c against each of the three experts' scores, leaving out a photo's own captions."""
-    lines = (folder / "Flickr8k.token.txt").read_text().splitlines()
-    texts = dict(line.split("\t") for line in lines)
-    judged: dict[str, list[tuple[str, list[str]]]] = {name: [] for name in photos.names}
-    for name, key, *grades in map(str.split, (folder / "ExpertAnnotations.txt").read_text().splitlines()):
-        if not key.startswith(name):
-            judged[name].append((texts[key], grades))
-    ours, theirs = [], []
-    for name, picture in zip(photos.names, model.from_features(photos.features), strict=True):
-        raw = model.score(picture, [text for text, _ in judged[name]]) if judged[name] else []
-        scores = confidences(model.manifest.calibration, raw, is_describable=model.is_describable(picture))
-        for score, (_, grades) in zip(scores, judged[name], strict=True):
-            ours += [score] * len(grades)
-            theirs += map(int, grades)
-    return float(kendalltau(ours, theirs, variant="c").statistic)
 
 
 def non_photos(captioner: Captioner) -> dict[str, int]:

@@ -1,0 +1,1 @@
+"""Whether captions are true, by reading them blind beside their pictures."""
