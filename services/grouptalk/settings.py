@@ -26,7 +26,7 @@ class Settings(EnvironmentSettings):
     """Downloaded encoders and other files that can be made again."""
     encoder_dir: Path | None = None
     """A folder of encoder weights, for hosts without a network and for `vgg16`."""
-    default_model: str = "general"
+    default_model: str = "accurate"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
     """`auto` is int8 on a CPU and fp16 on CUDA."""

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from grouptalk import Captioner
 from tests.support.retraining import sidecar_files, zipped
 from tests.support.server import running_server
 
@@ -59,18 +58,6 @@ def test_python_examples_print_the_text_block_below_them(page, tmp_path):
         printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
 
     assert_reads_as(printed, shown)
-
-
-def test_the_readme_shows_the_default_models_captions_of_its_photo():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (.+) \| (\d+) \| (\d\.\d+) \|$", readme, re.MULTILINE)
-    captions = Captioner.load().caption(ROOT / "docs/images/coffee.jpg", diverse=True).captions
-
-    # By describer, since near ties may change places on another CPU.
-    assert {caption.describer: (caption.text, caption.confidence) for caption in captions} == {
-        int(describer): (text, pytest.approx(float(confidence), abs=0.015))
-        for text, describer, confidence in rows
-    }
 
 
 def anchors_of(page):

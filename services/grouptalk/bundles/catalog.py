@@ -9,7 +9,7 @@ from grouptalk.errors import InvalidOptions, NotFound
 from grouptalk.results import Notice
 
 # A shipped model that changes after a release gets the next number.
-SHIPPED_VERSIONS = {"general": 2, "fast": 2}
+SHIPPED_VERSIONS = {"accurate": 1, "general": 2, "fast": 2}
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 _REFERENCE = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}}))?")
 
