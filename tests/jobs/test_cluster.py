@@ -75,12 +75,12 @@ def worker(settings, gate):
 
 
 @contextmanager
-def steady_captions(clients, model):
+def steady_captions(clients, model, pause=0.1):
     """Caption on every gateway throughout the block. Gives the versions that answered, and lets none fail."""
     done, versions = threading.Event(), []
 
     def keep_asking(client):
-        while not done.wait(0.1):
+        while not done.wait(pause):
             versions.append(caption_with(client, model).raise_for_status().json()["model"]["version"])
 
     with ThreadPoolExecutor() as pool:
@@ -176,7 +176,7 @@ def test_two_workers_run_each_job_once_though_its_message_comes_twice(clients, d
             trainings.append(gate.held_in("features"))
             broker.send(jobs[-1])
         assert trainings[0].ppid() != trainings[1].ppid()
-        with steady_captions(clients, "fast") as versions:
+        with steady_captions(clients, "fast", pause=1) as versions:  # more often would starve the workers
             gate.open("features")
             finished = [
                 ended_once(client, job, "succeeded")

@@ -43,8 +43,9 @@ def build(varied: Varied, plan: Plan, work: Path, output: Path) -> None:
         ranker=ranker.weights,
         calibration=ranker.calibration,
         training=TrainingEntry(
-            data=f"{len(trainer.pictures)} everyday pictures, with model-written captions and some of COCO's",
-            licence=LICENCE,
+            data=f"{len(trainer.pictures)} everyday pictures with model-written captions"
+            + ", and COCO's captions of some" * bool(plan.rounds.closing),
+            licence=LICENCE if plan.rounds.closing else "Apache-2.0",
             seed=0,
             settings=asdict(plan),
         ),
