@@ -1,6 +1,5 @@
 """Encoded pictures, kept on disk: adapters never change how a picture is read, so it is read once."""
 
-import hashlib
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
+from grouptalk.hashing import sha256_of
 from grouptalk.images import decode_image
 from grouptalk.settings import Settings, cpu_quota
 
@@ -23,7 +23,7 @@ class CachedPictures:
         self._threads = settings.threads or cpu_quota()
         # A picture for each core is faster than all cores on one picture.
         self.encoder = PictureEncoder(base, settings.model_copy(update={"threads": 1}))
-        self.digests = [hashlib.sha256(file.read_bytes()).hexdigest()[:32] for file in files]
+        self.digests = [sha256_of(file)[:32] for file in files]
 
     def __len__(self) -> int:
         return len(self._files)
