@@ -1,6 +1,6 @@
 """The options of a caption request, checked where they are made."""
 
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -34,6 +34,10 @@ class CaptionOptions(BaseModel):
     )
     neutral: bool = Field(False, description='"person" and "child" in place of gendered words.')
     min_confidence: float = Field(0.0, ge=0, le=1, description="Leave out captions below this confidence.")
+    detail: Literal["short", "long"] = Field(
+        "short", description="`long` gives one description of two to four sentences."
+    )
+    keywords: bool = Field(False, description="Also give search words, most specific first.")
 
     @field_validator("exclude", mode="before")
     @classmethod
@@ -50,6 +54,14 @@ class CaptionOptions(BaseModel):
     def _check_lengths(self) -> Self:
         if self.min_words and self.max_words and self.min_words > self.max_words:
             raise ValueError(f"min_words ({self.min_words}) is above max_words ({self.max_words})")
+        return self
+
+    @model_validator(mode="after")
+    def _check_detail(self) -> Self:
+        if self.detail == "long" and (self.diverse or (self.n or 1) > 1 or self.describer is not None):
+            raise ValueError(
+                "detail=long gives one description, so it cannot go with diverse, n or describer"
+            )
         return self
 
     @property

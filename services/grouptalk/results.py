@@ -46,6 +46,9 @@ class CaptionResult(_Result):
     model: ModelInfo
     image: ImageSize
     captions: list[Caption] = Field(description="Best first.")
+    keywords: list[str] | None = Field(
+        None, description="Only if asked for. Most specific first.", exclude_if=lambda value: value is None
+    )
     warnings: list[Notice]
 
     @property

@@ -88,6 +88,18 @@ class Pipeline:
         count = len(self.model.manifest.describers)
         if options.describer is not None and options.describer >= count:
             raise InvalidOptions(f"This model's describers are numbered 0 to {count - 1}.", param="describer")
+        for param, asked, is_lacking in (
+            (
+                "detail",
+                "long descriptions",
+                options.detail == "long" and not self.model.describes_at_length(),
+            ),
+            ("keywords", "keywords", options.keywords and not self.model.has_keywords()),
+        ):
+            if is_lacking:
+                raise InvalidOptions(
+                    f"{self.info.name} writes no {asked}. Use the model accurate.", param=param
+                )
         self.model.check(options)
 
     def caption(
@@ -196,6 +208,7 @@ class Pipeline:
             model=self.info,
             image=ImageSize(width=photo.width, height=photo.height),
             captions=captions,
+            keywords=self.model.keywords(picture.encoded, options) if options.keywords else None,
             warnings=[*photo.warnings, *(notice for notice, holds in raised if holds)],
         )
 

@@ -42,6 +42,17 @@ class Model(ABC, Generic[Encoded]):
     input_size: int  # pixels a side
     not_a_photo_message: str
 
+    def describes_at_length(self) -> bool:
+        """Whether `propose` honours `detail=long`."""
+        return False
+
+    def has_keywords(self) -> bool:
+        return False
+
+    def keywords(self, picture: Encoded, options: CaptionOptions) -> list[str]:
+        """Search words, most specific first, from a model that `has_keywords`."""
+        raise NotImplementedError
+
     def batching(self, threads: int) -> Batching:
         """How best to keep that many cores busy."""
         return Batching(lanes=threads)
