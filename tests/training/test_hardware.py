@@ -1,6 +1,9 @@
 import pytest
+import torch
 
-from grouptalk_models.training.hardware import gains_from_bf16
+from grouptalk.errors import Unavailable
+from grouptalk.settings import Settings
+from grouptalk_models.training.hardware import gains_from_bf16, prepare_device
 
 
 @pytest.mark.parametrize(
@@ -15,3 +18,15 @@ from grouptalk_models.training.hardware import gains_from_bf16
 )
 def test_bf16_is_used_only_on_cpus_where_it_is_faster(features, expected):
     assert gains_from_bf16(dict.fromkeys(features.split(), True)) is expected
+
+
+def test_a_gpu_without_kernels_is_passed_over_unless_it_was_asked_for(monkeypatch, caplog):
+    def fail(*shape, device):
+        raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    assert prepare_device(Settings(device="auto")).type == "cpu"
+    assert "no kernel image" in caplog.text
+    with pytest.raises(Unavailable, match=r"cannot compute on the GPU \(.* is available\)"):
+        prepare_device(Settings(device="cuda"))
