@@ -20,7 +20,7 @@ def train(
         str | None,
         Option(
             metavar="NAME[:VERSION]",
-            help="The model to start from. Left out: the default one if it can be retrained, or general.",
+            help="The model to start from. Left out: the default one.",
         ),
     ] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start from no model at all.")] = False,

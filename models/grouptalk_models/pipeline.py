@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from grouptalk.bundles import Bundle
 from grouptalk.datasets import Dataset, check_trainable, hold_out
 from grouptalk.engine.evaluation import score_model
-from grouptalk.families.registry import check_retrainable
 from grouptalk.settings import Settings
 from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
 from grouptalk_models.training.hardware import prepare_device
@@ -34,7 +33,6 @@ def train_model(
 ) -> TrainingReport:
     """Write the bundle `output`. Run again with the same `work_dir`, it goes on from its checkpoint."""
     family = base.manifest.family if base else _FROM_SCRATCH
-    check_retrainable(family)
     check_trainable(len(dataset.examples), from_scratch=base is None)
     device = prepare_device(settings)
     training, held_out = hold_out(dataset, options.seed)

@@ -11,6 +11,8 @@ from grouptalk.options import MAX_DESCRIBERS
 EncoderName = Literal["siglip2", "resnet50", "vgg16"]
 Stage = Literal["features", "base", "grouptalk", "ranker", "export", "evaluation"]
 
+_SHIPPED_BY_ENCODER = {"siglip2": "general", "resnet50": "fast"}
+
 
 class TrainingOptions(BaseModel):
     """An option left as None follows the base model, or suits the size of the dataset."""
@@ -25,6 +27,10 @@ class TrainingOptions(BaseModel):
     finetune_encoder: bool = Field(False, description="Also train a CNN encoder. Slow without a GPU.")
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8})*$", examples=["en"])
 
+    def base_in_place_of(self, default_encoder: str) -> str | None:
+        """The shipped model for a run that names no base, and an encoder that is not the default model's."""
+        return None if self.encoder in (None, default_encoder) else _SHIPPED_BY_ENCODER.get(str(self.encoder))
+
     def encoder_for(self, base_encoder: str | None) -> str:
         """The encoder that a run from such a base uses. Raises InvalidOptions if the options rule it out."""
         encoder = base_encoder or self.encoder or "siglip2"
@@ -34,7 +40,7 @@ class TrainingOptions(BaseModel):
                 "model or train from scratch.",
                 param="encoder",
             )
-        if self.finetune_encoder and encoder == "siglip2":
+        if self.finetune_encoder and encoder not in ("resnet50", "vgg16"):
             raise InvalidOptions("Only resnet50 and vgg16 can be fine-tuned.", param="finetune_encoder")
         return encoder
 

@@ -11,8 +11,8 @@ from grouptalk.bundles.catalog import (
     resolve_shipped,
 )
 from grouptalk.errors import NotFound, Unavailable
-from grouptalk.families.registry import FALLBACK_BASE, FAMILIES, check_retrainable
 from grouptalk.settings import Settings
+from grouptalk.training import TrainingOptions
 from grouptalk_store import Store
 from grouptalk_store.database_faults import unreachable
 from grouptalk_store.listing import Listing
@@ -53,13 +53,11 @@ class ModelCatalog:
         path = store.home.model(name) / listing.folders[version]
         return ResolvedModel(name, version, path, digest=listing.digests.get(version))
 
-    def resolve_base(self, ref: str | None) -> ResolvedModel:
-        """The model that training starts from. None is the default model, if that can be retrained."""
+    def resolve_base(self, ref: str | None, options: TrainingOptions) -> ResolvedModel:
+        """The model that training starts from. None is the default model, if it has the options' encoder."""
         model = self.resolve(ref)
-        family = read_manifest(model.path)[0].family
-        if not ref and not FAMILIES[family].retrainable:
-            return self.resolve(FALLBACK_BASE)
-        check_retrainable(family)
+        if not ref and (other := options.base_in_place_of(read_manifest(model.path)[0].encoder.name)):
+            return self.resolve(other)
         return model
 
     def _listing(self, store: Store, name: str) -> Listing | None:

@@ -15,7 +15,6 @@ from grouptalk.bundles.bundle import MANIFEST, read_manifest
 from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
 from grouptalk.families.manifest import Manifest
-from grouptalk.families.registry import FAMILIES
 from grouptalk_store.database import Database, insert_if_absent, now
 from grouptalk_store.home import Home, flush_to_disk
 from grouptalk_store.listing import LISTING, Listing
@@ -195,7 +194,6 @@ class Models:
             name=name,
             version=number,
             live=True,
-            retrainable=FAMILIES[summary.family].retrainable,
             job=None,
             created_at=None,
             **dict(summary),
@@ -259,7 +257,6 @@ def _show_version(row: VersionRow, model: ModelRow) -> ModelVersion:
         name=row.name,
         version=row.version,
         live=row.version == model.live_version,
-        retrainable=FAMILIES[summary.family].retrainable,
         job=row.job,
         created_at=row.created_at,
         **dict(summary),

@@ -150,7 +150,6 @@ class ModelVersion(BundleSummary):
     name: str
     version: int
     live: bool
-    retrainable: bool = Field(description="Whether a job can start from it.")
     job: str | None = Field(description="The job that made it, if one did.")
     created_at: datetime | None = Field(description="Null for a shipped model.")
 

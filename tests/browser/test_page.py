@@ -6,12 +6,9 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from grouptalk.settings import Settings
-from grouptalk_store import Store
 from tests.support.albums import save_chart, save_dataset, save_photo
 from tests.support.server import running_server, serving_on_a_terminal
 from tests.support.shipped import FAST_VERSION
-from tests.support.stored import publish_vlm
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -181,17 +178,3 @@ def test_an_upload_becomes_a_promoted_model_that_can_be_rolled_back(
     expect(pets.get_by_text(re.compile(r"^Version \d"))).to_have_text(["Version 1"])
     model = server.client.get("/models/pets").json()
     assert (model["live"], len(model["versions"])) == (1, 1)
-
-
-def test_a_model_that_cannot_be_retrained_is_not_offered_as_a_base(browser, tmp_path):
-    publish_vlm(Store(Settings(home=tmp_path)), "large")
-    with (
-        running_server(tmp_path, ready=False, default_model="large", admin_key="the-key") as server,
-        browser.new_page() as page,
-    ):
-        page.goto(f"{server.url}/#key=the-key")
-        expect(page.locator("#caption-model")).to_have_value("large")
-        page.get_by_role("link", name="Train").click()
-        bases = page.get_by_label("Start from")
-        expect(bases).to_have_value("general")
-        expect(bases).not_to_contain_text("large")

@@ -1,4 +1,4 @@
-"""Where training starts when the default model cannot be retrained."""
+"""Where training starts when it names no base."""
 
 import pytest
 
@@ -27,22 +27,15 @@ def train(request, grouptalk, server, monkeypatch):
     return lambda *options: grouptalk("train", "no-such-folder", "--name", "birds", *options)
 
 
-def test_a_job_starts_from_general_and_refuses_the_other_by_name(server):
-    job = {"dataset": upload(server.client, sidecar_files())["id"], "name": "birds"}
+@pytest.mark.parametrize(("encoder", "base"), [(None, "large"), ("siglip2", "general"), ("resnet50", "fast")])
+def test_a_job_starts_from_the_default_model_or_from_the_one_with_its_encoder(server, encoder, base):
+    job = {"dataset": upload(server.client, sidecar_files())["id"], "name": "birds", "encoder": encoder}
     accepted = server.client.post("/jobs", json=job).json()
-    assert accepted["base_model"] == f"general:{SHIPPED_VERSIONS['general']}"
-
-    refused = server.client.post("/jobs", json=job | {"base_model": "large"})
-    assert (refused.status_code, refused.json()["error"]["param"]) == (422, "base_model")
-    assert "cannot be retrained" in refused.json()["error"]["message"]
+    assert accepted["base_model"] == f"{base}:{SHIPPED_VERSIONS.get(base, 1)}"
 
 
-@pytest.mark.parametrize("base", ["large", "large:1"])
-def test_the_command_refuses_such_a_base_before_it_reads_the_dataset(train, base):
-    outcome = train("--base-model", base)
-    assert outcome.status == 2
-    assert "cannot be retrained" in outcome.err
-
-
-def test_the_command_checks_its_options_against_general(train):
-    assert "The base model uses the encoder siglip2" in train("--encoder", "resnet50").err
+def test_the_command_checks_its_options_against_the_base_before_it_reads_the_dataset(train):
+    assert "The base model uses the encoder smolvlm" in train("--encoder", "vgg16").err
+    assert "uses the encoder smolvlm" in train("--encoder", "siglip2", "--base-model", "large").err
+    assert "Only resnet50 and vgg16" in train("--finetune-encoder").err
+    assert "no-such-folder" in train("--encoder", "resnet50", "--finetune-encoder").err

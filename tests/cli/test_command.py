@@ -32,7 +32,7 @@ def test_version_is_the_packages(grouptalk):
         ("train album --name general", "reserved"),
         ("train album --name ../up", "letters"),
         ("train album --name a --encoder alexnet", "resnet50"),
-        ("train album --name a --encoder siglip2", "uses the encoder resnet50"),
+        ("train album --name a --base-model fast --encoder siglip2", "uses the encoder resnet50"),
         ("train album --name a --from-scratch --base-model fast", "--base-model"),
         ("train album --name a --detach", "--server"),
         ("download alexnet", "siglip2"),

@@ -118,7 +118,7 @@ def _base_model(service: Retraining, wanted: JobRequest) -> ResolvedModel | None
     if wanted.base_model is None and "base_model" in wanted.model_fields_set:
         return None
     try:
-        return service.catalog.resolve_base(wanted.base_model)
+        return service.catalog.resolve_base(wanted.base_model, wanted)
     except NotFound as error:
         raise NotFound(error.message, code=error.code, param="base_model") from error
     except InvalidBundle as error:

@@ -3,7 +3,7 @@
 import { get, post, route } from "./api.js";
 import { chosenDataset, showDataset } from "./dataset-choice.js";
 import { attempt, badge, byId, fill, h, percent, table, when } from "./dom.js";
-import { isRetrainable, offerModels } from "./model-choice.js";
+import { offerModels } from "./model-choice.js";
 
 const form = byId("job-form");
 
@@ -11,7 +11,7 @@ export function showTrainView(signal, datasetId) {
   const fromScratch = h("option", { value: "" }, "Nothing (needs thousands of photos)");
   return Promise.all([
     showDataset(signal, datasetId),
-    offerModels(form.elements.base_model, { signal, suit: isRetrainable, extra: [fromScratch] }),
+    offerModels(form.elements.base_model, { signal, extra: [fromScratch] }),
     listJobs(signal),
   ]);
 }

@@ -26,7 +26,8 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
         raise MissingExtra(f"{NEEDS_TORCH} Or train on a server that has it, with --server.")
     settings = Settings()
     store = Store(settings)
-    found = None if request.from_scratch else ModelCatalog(settings, store).resolve_base(request.base_model)
+    catalog = ModelCatalog(settings, store)
+    found = None if request.from_scratch else catalog.resolve_base(request.base_model, request.options)
     base = Bundle.open(found.path, found.digest) if found else None
     request.options.encoder_for(base.manifest.encoder.name if base else None)
     make_private(settings.home)

@@ -13,7 +13,6 @@ from grouptalk.datasets.files import list_files
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.shards import ARCHIVE_SUFFIX
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
-from grouptalk.families.registry import FALLBACK_BASE, check_retrainable
 from grouptalk.limits import MIB, Limits
 from grouptalk_cli.backends import route
 from grouptalk_cli.client import Client
@@ -51,24 +50,13 @@ def submit_job(client: Client, request: TrainingRequest) -> dict[str, Any]:
 
 
 def _check_base(client: Client, request: TrainingRequest) -> None:
-    name, _, number = (request.base_model or _default_base(client)).partition(":")
-    model = client.call("GET", route("models", name))
+    name, _, number = (request.base_model or "").partition(":")
+    listed = (model for model in client.items("models") if model["default"])
+    model = client.call("GET", route("models", name)) if name else next(listed, {"versions": []})
     for version in model["versions"]:
-        if str(version["version"]) == (number or str(model["live"])):
-            if not _is_retrainable(version):
-                check_retrainable(version["family"])
+        is_wanted = str(version["version"]) == (number or str(model["live"]))
+        if is_wanted and (name or not request.options.base_in_place_of(version["encoder"])):
             request.options.encoder_for(version["encoder"])
-
-
-def _default_base(client: Client) -> str:
-    for model in client.items("models"):
-        if model["default"] and any(each["live"] and _is_retrainable(each) for each in model["versions"]):
-            return str(model["name"])
-    return FALLBACK_BASE
-
-
-def _is_retrainable(version: dict[str, Any]) -> bool:
-    return bool(version.get("retrainable", True))  # a server of release 0.1.0 does not say
 
 
 class _DatasetSender:
