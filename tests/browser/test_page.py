@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from tests.support.albums import save_chart, save_dataset, save_photo
-from tests.support.server import running_server, serving_on_a_terminal
+from tests.support.server import serving_on_a_terminal
 from tests.support.shipped import FAST_VERSION
 
 MARKUP = "<img src=x onerror=alert(1)>"
