@@ -17,5 +17,8 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON, one object per line.
 CaptionColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column that holds the captions, where several could.")
 ]
+Subjects = Annotated[
+    bool, Option("--subjects", help="Each folder is a name and holds pictures of it. No captions are needed.")
+]
 DatasetPath = Annotated[Path, Argument(metavar="DATASET", readable=False, help="A folder, a zip or a tar.")]
 Promote = Annotated[bool, Option("--promote", help="Make the new version live. A name's first always is.")]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from typer import Exit, Typer
 
 from grouptalk.errors import GroupTalkError
-from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath
+from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath, Subjects
 from grouptalk_cli.terminal import counted, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -32,7 +32,12 @@ _HARMLESS = {
 
 
 @app.command()
-def check(path: DatasetPath, caption_column: CaptionColumn = None, as_json: AsJson = False) -> None:
+def check(
+    path: DatasetPath,
+    caption_column: CaptionColumn = None,
+    subjects: Subjects = False,
+    as_json: AsJson = False,
+) -> None:
     """Say what a dataset holds, and what would be skipped and why.
 
     The exit status is 1 if an image or a caption would be skipped.
@@ -40,7 +45,7 @@ def check(path: DatasetPath, caption_column: CaptionColumn = None, as_json: AsJs
     from grouptalk_store.records import Findings, Reason  # the shape in which POST /datasets answers
 
     try:
-        with opened_dataset(path, caption_column) as dataset:
+        with opened_dataset(path, caption_column, subjects=subjects) as dataset:
             findings = Findings.of(dataset)
     except GroupTalkError as error:
         if as_json:
@@ -55,25 +60,32 @@ def check(path: DatasetPath, caption_column: CaptionColumn = None, as_json: AsJs
 
 
 @contextmanager
-def trainable_dataset(path: Path, caption_column: str | None, *, from_scratch: bool) -> Iterator["Dataset"]:
+def trainable_dataset(
+    path: Path, caption_column: str | None, *, subjects: bool, from_scratch: bool
+) -> Iterator["Dataset"]:
     """Opens a dataset for training, and says in short what it holds."""
-    from grouptalk.datasets import check_trainable
+    from grouptalk.datasets import check_has_names, check_trainable
 
-    with opened_dataset(path, caption_column) as dataset:
+    with opened_dataset(path, caption_column, subjects=subjects) as dataset:
         _report(dataset, tell, most=_PROBLEMS_IN_PASSING)
-        check_trainable(len(dataset.examples), from_scratch=from_scratch)
+        if subjects:
+            check_has_names(dataset)
+        else:
+            check_trainable(len(dataset.examples), from_scratch=from_scratch)
         yield dataset
 
 
 @contextmanager
-def opened_dataset(path: Path, caption_column: str | None) -> Iterator["Dataset"]:
+def opened_dataset(path: Path, caption_column: str | None, *, subjects: bool = False) -> Iterator["Dataset"]:
     from grouptalk.datasets import open_dataset
     from grouptalk_cli.progress import ProgressBar
 
     with ExitStack() as stack:
         with ProgressBar() as bar:
             on_progress = partial(bar.count, "Checking", unit="images")
-            opening = open_dataset(path, caption_column=caption_column, on_progress=on_progress)
+            opening = open_dataset(
+                path, caption_column=caption_column, subjects=subjects, on_progress=on_progress
+            )
             dataset = stack.enter_context(opening)
         yield dataset
 
@@ -85,10 +97,11 @@ def _report(dataset: "Dataset", say: Callable[[str], None], *, most: int | None 
         say(f"{place}: {problem.message} ({problem.code})")
     if unlisted := dataset.problem_count - len(listed):
         say(f"... and {counted(unlisted, 'more problem')}.")
-    counts = {
-        "image": len(dataset.examples),
-        "caption": dataset.caption_count,
-        "problem": dataset.problem_count,
-    }
+    for name, images in dataset.names.items():
+        say(f"{name}: {counted(images, 'image')}")
+    labels = (
+        {"name": len(dataset.names)} if dataset.layout == "subjects" else {"caption": dataset.caption_count}
+    )
+    counts = {"image": len(dataset.examples), **labels, "problem": dataset.problem_count}
     summary = ", ".join(counted(number, noun) for noun, number in counts.items())
     say(f"{summary}. Layout: {dataset.layout}.")

@@ -6,7 +6,7 @@ from typer import Option
 
 from grouptalk.errors import InvalidOptions
 from grouptalk_cli.backends import RemoteServer
-from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath, Promote, Server
+from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath, Promote, Server, Subjects
 from grouptalk_cli.jobs import follow, show_metrics
 from grouptalk_cli.models import show_new_version
 from grouptalk_cli.terminal import show, show_json, tell
@@ -41,6 +41,7 @@ def train(
     ] = None,
     seed: Annotated[int, Option(help="The seed of every random choice.")] = 0,
     caption_column: CaptionColumn = None,
+    subjects: Subjects = False,
     promote: Promote = False,
     as_json: AsJson = False,
     server: Server = None,
@@ -48,7 +49,7 @@ def train(
         bool, Option("--detach", help="With --server: print the job's id and do not wait.")
     ] = False,
 ) -> None:
-    """Train a model on your photos and captions.
+    """Train a model on your photos and captions, or teach it names with --subjects.
 
     It is published as the next version of NAME. After an interruption, the same command goes on from
     its last checkpoint.
@@ -60,12 +61,16 @@ def train(
     check_model_name(name)
     if from_scratch and base_model:
         raise InvalidOptions("--from-scratch and --base-model contradict each other. Give one.")
+    if from_scratch and subjects:
+        raise InvalidOptions("--subjects adds names to a base model. Leave out --from-scratch.")
     if detach and not server:
         raise InvalidOptions("--detach needs --server, where the job can go on without this command.")
     shape = {"encoder": encoder, "describers": describers, "language": language}
     method = {"ranking": ranking, "epochs": epochs, "seed": seed, "finetune_encoder": finetune_encoder}
     options = validate(shape | method, TrainingOptions)
-    request = TrainingRequest(path, caption_column, name, base_model, from_scratch, options, promote)
+    request = TrainingRequest(
+        path, caption_column, subjects, name, base_model, from_scratch, options, promote
+    )
     if server:
         _train_on_server(request, server, as_json=as_json, detach=detach)
     else:

@@ -4,14 +4,14 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from grouptalk.datasets import check_trainable, hold_out, read_dataset
+from grouptalk.datasets import check_has_names, check_trainable, hold_out, read_dataset
 from grouptalk.datasets.problems import ProblemLog
 from grouptalk.errors import GroupTalkError, InvalidDataset, InvalidInput, LimitExceeded, Unavailable
 from grouptalk_store import Store
 from grouptalk_store.children import Child, ChildCrashed, Send
 from grouptalk_store.datasets import Check
 from grouptalk_store.home import explained_disk_errors
-from grouptalk_store.parts import assemble
+from grouptalk_store.parts import assemble, holds_subjects
 from grouptalk_store.records import Findings, Reason
 
 _NOTHING_USABLE = Reason(
@@ -49,13 +49,20 @@ def _read(_: Send, check: Check, folder: Path, scratch: Path) -> Findings:
     skipped = ProblemLog()
     for part in check.parts:
         skipped.extend(part.skipped, part.skipped_count)
+    subjects = holds_subjects(check.parts)
     try:
-        dataset = read_dataset(files, caption_column=check.caption_column, known_problems=skipped)
+        dataset = read_dataset(
+            files, caption_column=check.caption_column, subjects=subjects, known_problems=skipped
+        )
     except (InvalidInput, LimitExceeded) as error:
         return Findings(error=Reason.of(error), problems=skipped.listed, problem_count=skipped.count)
     try:
-        check_trainable(len(dataset.examples), from_scratch=False)
-        hold_out(dataset)
+        if subjects:
+            check_has_names(dataset)
+        else:
+            check_trainable(len(dataset.examples), from_scratch=False)
+            hold_out(dataset)
     except InvalidDataset as error:
-        return Findings.of(dataset, None if dataset.examples else _NOTHING_USABLE, Reason.of(error))
+        nothing_usable = Reason.of(error) if subjects else _NOTHING_USABLE
+        return Findings.of(dataset, None if dataset.examples else nothing_usable, Reason.of(error))
     return Findings.of(dataset)

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from grouptalk.errors import Conflict
 from grouptalk_store.database import Database, now
 from grouptalk_store.home import Home
-from grouptalk_store.parts import Part
+from grouptalk_store.parts import Part, holds_subjects
 from grouptalk_store.records import ACTIVE, DatasetInfo, Findings, Page
 from grouptalk_store.rows import find, new_id, newest_first
 from grouptalk_store.settings import RetrainingSettings
@@ -110,4 +110,5 @@ def _show(row: DatasetRow) -> DatasetInfo:
         state = {**findings, "status": "checking", "error": None, "cannot_train": None}
     else:
         state = {**findings, "status": "invalid" if findings["error"] else "ready"}
+    state["subjects"] = holds_subjects([Part(**part) for part in row.parts])
     return DatasetInfo(id=row.id, caption_column=row.caption_column, created_at=row.created_at, **state)

@@ -18,6 +18,12 @@ class Part(BaseModel):
     folder: str
     skipped: list[Problem] = []  # entries that were not unpacked, such as links
     skipped_count: int = 0  # `skipped` is capped
+    subjects: bool | None = None  # how the whole dataset is read from now on; None changes nothing
+
+
+def holds_subjects(parts: Sequence[Part]) -> bool:
+    """Whether the dataset's folders are names, as the last upload that says so has it."""
+    return next((part.subjects for part in reversed(parts) if part.subjects is not None), False)
 
 
 def assemble(dataset_folder: Path, parts: Sequence[Part], target: Path) -> Path:

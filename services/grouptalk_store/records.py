@@ -48,6 +48,7 @@ class Findings(_Record):
     layout: str | None = Field(None, description="The form in which the captions were found.")
     images: int = Field(0, description="Usable pictures.")
     captions: int = 0
+    names: dict[str, int] = Field({}, description="With `subjects`: each name's usable pictures.")
     problems: list[Problem] = Field([], description="The first of them, when there are many.")
     problem_count: int = 0
     error: Reason | None = Field(None, description="Why the dataset is `invalid`.")
@@ -61,6 +62,7 @@ class Findings(_Record):
             layout=dataset.layout,
             images=len(dataset.examples),
             captions=dataset.caption_count,
+            names=dataset.names,
             problems=dataset.problems,
             problem_count=dataset.problem_count,
             error=error,
@@ -72,6 +74,7 @@ class _DatasetHeading(_Record):
     id: str
     status: Literal["checking", "ready", "invalid"]
     caption_column: str | None
+    subjects: bool = Field(description="Whether each folder is a name, and holds pictures of it.")
     created_at: datetime
 
 

@@ -8,7 +8,7 @@ import pytest
 from grouptalk.settings import Settings
 from grouptalk_store import Store
 from tests.support.dataset_files import tarred
-from tests.support.retraining import a_photo, is_gone, sidecar_files, submit, upload, zipped
+from tests.support.retraining import a_photo, is_gone, photos, sidecar_files, submit, upload, zipped
 from tests.support.server import running_server, wait_for
 
 WAIT = {"wait": 100}
@@ -179,3 +179,16 @@ def test_two_single_files_of_one_name_do_not_replace_each_other(client):
     response = client.post("/datasets", files=files)
     assert response.status_code == 422
     assert "Two files are called '1.txt'" in response.json()["error"]["message"]
+
+
+def test_folders_are_names_with_subjects_and_need_a_base_that_can_tell_them_apart(client):
+    files = {f"{name.replace('-', '/')}.jpg": jpeg for name, (jpeg, _) in list(photos().items())[:8]}
+    dataset = upload(client, files, subjects=True, wait=0)
+    dataset = upload(client, {"coffee/more.jpg": photos()["rocket-0"][0]}, to=dataset["id"], wait=600)
+
+    assert (dataset["status"], dataset["subjects"], dataset["cannot_train"]) == ("ready", True, None)
+    assert dataset["names"] == {"chelsea": 4, "coffee": 5}
+    for base in ("fast", None):
+        refused = client.post("/jobs", json={"dataset": dataset["id"], "name": "pets", "base_model": base})
+        assert (refused.status_code, refused.json()["error"]["code"]) == (422, "invalid_options")
+        assert "accurate or general" in refused.json()["error"]["message"]

@@ -23,7 +23,7 @@ from grouptalk_store.attempts import Attempt
 from grouptalk_store.children import Send
 from grouptalk_store.home import is_out_of_space, out_of_space
 from grouptalk_store.jobs import NEEDS_TORCH
-from grouptalk_store.parts import assemble
+from grouptalk_store.parts import assemble, holds_subjects
 from grouptalk_store.records import IllustratedSample
 
 BUNDLE = "bundle"
@@ -86,7 +86,9 @@ def _train(
         )
     base_bundle = Bundle.open(base.path, base.digest) if base else None
     files = assemble(parts, attempt.parts, folder.with_name("dataset"))
-    dataset = read_dataset(files, caption_column=attempt.caption_column)
+    dataset = read_dataset(
+        files, caption_column=attempt.caption_column, subjects=holds_subjects(attempt.parts)
+    )
     try:
         from grouptalk_models.pipeline import train_model
     except ImportError as error:

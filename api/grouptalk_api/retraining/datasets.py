@@ -24,6 +24,7 @@ from grouptalk_store.unpacking import SavedFile, copy_folder, unpack_files
 router = APIRouter(prefix="/datasets", tags=["Datasets"], dependencies=[Depends(require_admin)])
 
 _WHICH_COLUMN = "The column that holds the captions, where several could."
+_SUBJECTS = "Each folder is a name and holds pictures of it. Captions are not needed."
 
 
 class UploadOptions(BaseModel):
@@ -31,6 +32,7 @@ class UploadOptions(BaseModel):
 
     folder: str | None = Field(None, min_length=1, description="A folder below `GROUPTALK_IMPORT_DIR`.")
     caption_column: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description=_WHICH_COLUMN)
+    subjects: bool | None = Field(None, description=_SUBJECTS)
 
 
 _BODIES = {
@@ -40,31 +42,41 @@ _BODIES = {
 }
 
 CaptionColumn = Annotated[str | None, Query(description=_WHICH_COLUMN)]
+Subjects = Annotated[bool | None, Query(description=_SUBJECTS)]
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the check before answering.")]
 
 
 @router.post("", status_code=201, openapi_extra=_BODIES)
 async def create_dataset(
-    request: Request, service: Service, caption_column: CaptionColumn = None, wait: Wait = 20
+    request: Request,
+    service: Service,
+    caption_column: CaptionColumn = None,
+    subjects: Subjects = None,
+    wait: Wait = 20,
 ) -> DatasetInfo:
     """Upload a zip or tar of pictures and captions, or name a folder on the server.
 
     A large one answers as `checking`, and becomes `ready` or `invalid`. An invalid one can be mended with
     more files.
     """
-    return await _checked(service, await _add_part(request, service, None, caption_column), wait)
+    return await _checked(service, await _add_part(request, service, None, caption_column, subjects), wait)
 
 
 @router.post("/{id}/files", openapi_extra=_BODIES)
 async def add_files(
-    id: str, request: Request, service: Service, caption_column: CaptionColumn = None, wait: Wait = 20
+    id: str,
+    request: Request,
+    service: Service,
+    caption_column: CaptionColumn = None,
+    subjects: Subjects = None,
+    wait: Wait = 20,
 ) -> DatasetInfo:
     """Add files, or replace those of the same path: an archive, or single files in a form.
 
-    With no file, `caption_column` alone is changed. Jobs that were submitted before see no change.
+    With no file, only `caption_column` or `subjects` is changed. Jobs submitted before see no change.
     """
     await ask(service.store.datasets.get, id)  # so that a wrong id costs no upload
-    return await _checked(service, await _add_part(request, service, id, caption_column), wait)
+    return await _checked(service, await _add_part(request, service, id, caption_column, subjects), wait)
 
 
 @router.get("")
@@ -87,16 +99,21 @@ async def delete_dataset(id: str, service: Service) -> None:
 
 
 async def _add_part(
-    request: Request, service: Retraining, dataset_id: str | None, caption_column: str | None
+    request: Request,
+    service: Retraining,
+    dataset_id: str | None,
+    caption_column: str | None,
+    subjects: bool | None,
 ) -> DatasetInfo:
     store, limits = service.store, request.app.state.limits
     async with service.scratch() as scratch:
         sent, fields = await receive(request, scratch)
         if body := _json_body(sent, limits):
             sent, fields = [], fields | parse_json_object(body, limits)
-        options = validate({"caption_column": caption_column} | fields, UploadOptions)
+        options = validate({"caption_column": caption_column, "subjects": subjects} | fields, UploadOptions)
         sources = bool(sent) + bool(options.folder)
-        if sources > 1 or not (sources or (dataset_id and options.caption_column)):
+        changes_reading = options.caption_column or options.subjects is not None
+        if sources > 1 or not (sources or (dataset_id and changes_reading)):
             raise InvalidInput(
                 'Send a zip or tar, as the body or in the form field `file`, or else {"folder": "..."}.',
                 code="invalid_body",
@@ -109,7 +126,9 @@ async def _add_part(
         else:
             loose = dataset_id is not None or len(sent) > 1
             skipped = await in_own_thread(unpack_files, sent, files, limits, loose=loose)
-        part = Part(folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count)
+        part = Part(
+            folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count, subjects=options.subjects
+        )
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
     service.check_due.set()
     return dataset

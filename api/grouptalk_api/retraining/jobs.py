@@ -13,6 +13,7 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel, check_model_name
 from grouptalk.datasets import check_trainable
 from grouptalk.errors import InvalidBundle, InvalidDataset, NotFound, Unavailable
+from grouptalk.subjects import check_can_recognise
 from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
 from grouptalk_api.retraining import report
@@ -101,10 +102,13 @@ def _submit(service: Retraining, wanted: JobRequest, key: str | None) -> Job:
     check_model_name(wanted.name)
     dataset = store.datasets.get(wanted.dataset)
     base = _base_model(service, wanted)
-    wanted.encoder_for(_encoder_of(base) if base else None)
+    encoder = _encoder_of(base) if base else None
+    wanted.encoder_for(encoder)
     if dataset.error:
         raise InvalidDataset(f"The dataset is invalid. {dataset.error.message}", param="dataset")
-    if dataset.status == "ready":
+    if dataset.subjects:
+        check_can_recognise(encoder)
+    elif dataset.status == "ready":
         check_trainable(dataset.images, from_scratch=base is None)
     if obstacle := dataset.cannot_train:
         raise InvalidDataset(obstacle.message, code=obstacle.code, param="dataset")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from grouptalk.datasets.files import CAPTION_SUFFIXES
+from grouptalk.datasets.foreign import is_foreign
 from grouptalk.errors import GroupTalkError, NotFound, UnreadableImage
 from grouptalk.images import IMAGE_SUFFIXES
 from grouptalk.images.formats import HEAD_BYTES, UNREAD_PICTURES, is_read, kind_of
-from grouptalk_cli.captioning.foreign import is_foreign
 
 # Back-ups, unfinished downloads and a video's thumbnail.
 _COPY_ENDINGS = ("_original", "~", ".bak", ".orig", ".tmp", ".part", ".crdownload", ".thm")

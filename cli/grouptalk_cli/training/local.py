@@ -9,6 +9,7 @@ from grouptalk.bundles import Bundle
 from grouptalk.data_folder import make_private
 from grouptalk.errors import MissingExtra
 from grouptalk.settings import Settings
+from grouptalk.subjects import check_can_recognise
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.files import digest, locked
 from grouptalk_cli.progress import ProgressBar
@@ -30,11 +31,15 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
     found = None if request.from_scratch else catalog.resolve_base(request.base_model, request.options)
     base = Bundle.open(found.path, found.digest) if found else None
     request.options.encoder_for(base.manifest.encoder.name if base else None)
+    if base and request.subjects:
+        check_can_recognise(base.manifest.encoder.name)
     make_private(settings.home)
     store.models.page()  # so that a database that is down shows now, not after the training
     with (
         _workshop(settings.home / "training" / request.name) as workshop,
-        trainable_dataset(request.dataset, request.caption_column, from_scratch=base is None) as dataset,
+        trainable_dataset(
+            request.dataset, request.caption_column, subjects=request.subjects, from_scratch=base is None
+        ) as dataset,
     ):
         run = workshop / digest([dataset.examples, request.options.model_dump(), base and base.digest])
         if run.exists():

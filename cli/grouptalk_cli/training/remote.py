@@ -14,6 +14,7 @@ from grouptalk.datasets.problems import ProblemLog
 from grouptalk.datasets.shards import ARCHIVE_SUFFIX
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
+from grouptalk.subjects import check_can_recognise
 from grouptalk_cli.backends import route
 from grouptalk_cli.client import Client
 from grouptalk_cli.dataset import trainable_dataset
@@ -29,10 +30,13 @@ def submit_job(client: Client, request: TrainingRequest) -> dict[str, Any]:
     client.call("GET", "jobs", params={"limit": 1})  # the address and the admin key
     if not request.from_scratch:
         _check_base(client, request)
-    upload = _DatasetSender(client, request.caption_column)
+    upload = _DatasetSender(client, request)
     try:
         with trainable_dataset(
-            request.dataset, request.caption_column, from_scratch=request.from_scratch
+            request.dataset,
+            request.caption_column,
+            subjects=request.subjects,
+            from_scratch=request.from_scratch,
         ) as dataset:
             upload.send(dataset.root)
         upload.await_check()
@@ -57,12 +61,15 @@ def _check_base(client: Client, request: TrainingRequest) -> None:
         is_wanted = str(version["version"]) == (number or str(model["live"]))
         if is_wanted and (name or not request.options.base_in_place_of(version["encoder"])):
             request.options.encoder_for(version["encoder"])
+            if request.subjects:
+                check_can_recognise(version["encoder"])
 
 
 class _DatasetSender:
-    def __init__(self, client: Client, caption_column: str | None) -> None:
+    def __init__(self, client: Client, request: TrainingRequest) -> None:
         self._client = client
-        self._query = {"wait": "0"} | ({"caption_column": caption_column} if caption_column else {})
+        reading = {"caption_column": request.caption_column, "subjects": request.subjects and "true"}
+        self._query = {"wait": "0"} | {name: value for name, value in reading.items() if value}
         self.dataset_id: str | None = None
 
     def send(self, root: Path) -> None:

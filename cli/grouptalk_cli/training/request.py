@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 class TrainingRequest:
     dataset: Path
     caption_column: str | None
+    subjects: bool
     name: str
     base_model: str | None  # None is the default base, unless `from_scratch`
     from_scratch: bool

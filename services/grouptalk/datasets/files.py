@@ -16,6 +16,7 @@ from urllib.parse import unquote
 
 from grouptalk.datasets.archives import check_entry_count, is_absolute
 from grouptalk.datasets.dataset import Split
+from grouptalk.datasets.foreign import is_foreign
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.splits import split_of_folder
 from grouptalk.errors import InvalidDataset
@@ -28,7 +29,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".token", *TEXT_SIDECARS)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 CAPTION_SUFFIXES = frozenset({*TABLE_SUFFIXES, *JSON_SUFFIXES, ".xmp"})
 
-_CLUTTER = re.compile(r"\._.*|~\$.*|__macosx|thumbs\.db|desktop\.ini|@eadir|__pycache__", re.IGNORECASE)
+_CLUTTER = re.compile(r"\._.*|~\$.*|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _URL = re.compile(r"(?:https?|ftp|s3|gs)://|data:image/|www\.\S+/", re.IGNORECASE)
 _FILE_URL = re.compile(r"^file:/+", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:\.0)?")
@@ -212,9 +213,8 @@ def list_files(root: Path, limits: Limits, problems: ProblemLog) -> Iterator[str
                     count += 1
                     check_entry_count(count, limits)
                     name = folder + entry.name
-                    if _CLUTTER.fullmatch(entry.name) or (
-                        entry.name[0] == "." and not has_image_suffix(name)
-                    ):
+                    is_hidden = entry.name[0] == "." and not has_image_suffix(name)
+                    if is_hidden or _CLUTTER.fullmatch(entry.name) or is_foreign(entry):
                         continue
                     if entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(real_root):
                         message = "A link that leaves the dataset is not followed. Copy the file itself in."

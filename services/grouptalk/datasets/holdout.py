@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from grouptalk.datasets.copies import Clusters
 from grouptalk.datasets.dataset import Dataset, Example
 from grouptalk.errors import InvalidDataset
+from grouptalk.subjects import MIN_PHOTOS
 
 MIN_IMAGES_TO_FINE_TUNE = 10
 MIN_IMAGES_FROM_SCRATCH = 20
@@ -25,6 +26,15 @@ def check_trainable(images: int, *, from_scratch: bool) -> None:
         raise InvalidDataset(
             f"{work} needs at least {needed} captioned images, as some are held out for scoring, and the "
             f"dataset has {images} that can be used. Add images, or mend the problems that its check lists.",
+            code="dataset_too_small",
+        )
+
+
+def check_has_names(dataset: Dataset) -> None:
+    if not dataset.names:
+        raise InvalidDataset(
+            f"No name can be learned. Give each subject a folder with its name and {MIN_PHOTOS} or more "
+            "different pictures of it.",
             code="dataset_too_small",
         )
 

@@ -18,6 +18,7 @@ from grouptalk.datasets.files import CAPTION_SUFFIXES, FileIndex, has_image_suff
 from grouptalk.datasets.layouts import LayoutReader
 from grouptalk.datasets.problems import ProblemLog, quoted
 from grouptalk.datasets.shards import copy_unpacked, find_shards, unpack_shards_in_place
+from grouptalk.datasets.subject_folders import SubjectFolders
 from grouptalk.errors import GroupTalkError, InvalidDataset
 from grouptalk.images.decode import Photo, decode_image
 from grouptalk.limits import Limits
@@ -31,12 +32,14 @@ def read_dataset(
     folder: str | os.PathLike[str],
     *,
     caption_column: str | None = None,
+    subjects: bool = False,
     limits: Limits | None = None,
     known_problems: ProblemLog | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Dataset:
     """Read a folder in any layout. What cannot be used is left out and listed in `problems`.
 
+    With `subjects`, each folder is a name and holds pictures of it, and no caption is read.
     `known_problems` are listed first, such as those of `unpack_archive`. `on_progress` gets the number
     of images checked and their total. Raises LimitExceeded, or InvalidDataset when there are no captions
     at all or their column is unclear. The result has no examples if every caption had a problem.
@@ -49,10 +52,16 @@ def read_dataset(
     if known_problems:
         problems.extend(known_problems.listed, known_problems.count)
     files = FileIndex(root, list_files(root, limits, problems))
+    if subjects:
+        folders = SubjectFolders(files, problems)
+        images, copy_of = _check_images(root, folders.entries, limits, problems, on_progress)
+        examples = folders.examples(images, copy_of)
+        return Dataset(root, "subjects", examples, problems.listed, problems.count, copy_of)
     reader = LayoutReader(files, problems, limits, caption_column)
     reader.read()
     entries = reader.collector.entries
-    images, copy_of = _check_images(root, entries, limits, problems, on_progress)
+    captioned = {name: entry for name, entry in entries.items() if entry.captions}
+    images, copy_of = _check_images(root, captioned, limits, problems, on_progress)
     for name in files.names:
         if name in entries and entries[name].named_with_caption:
             continue
@@ -70,12 +79,15 @@ def open_dataset(
     path: str | os.PathLike[str],
     *,
     caption_column: str | None = None,
+    subjects: bool = False,
     limits: Limits | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Iterator[Dataset]:
     """As `read_dataset`, for a folder or an archive. Archives stay unpacked until the block ends."""
     path, limits = Path(path), limits or Limits()
-    read = partial(read_dataset, caption_column=caption_column, limits=limits, on_progress=on_progress)
+    read = partial(
+        read_dataset, caption_column=caption_column, subjects=subjects, limits=limits, on_progress=on_progress
+    )
     if not path.exists():
         raise InvalidDataset(f"There is no folder or archive {str(path)!r}. Check the path.")
     shards = find_shards(path, limits) if path.is_dir() else []
@@ -102,8 +114,8 @@ def _check_images(
     problems: ProblemLog,
     on_progress: Callable[[int, int], None] | None,
 ) -> tuple[list[str], dict[str, str]]:
-    """The captioned images that decode, and which of them are copies."""
-    names = sorted(name for name, entry in entries.items() if entry.captions)
+    """The images that decode, and which of them are copies."""
+    names = sorted(entries)
     thumbnails = np.empty((len(names), THUMBNAIL_SIZE, THUMBNAIL_SIZE, 3), dtype=np.uint8)
     sound: list[str] = []
     for done, (name, photo) in enumerate(zip(names, _thumbnails(root, names, limits), strict=True), 1):

@@ -13,7 +13,7 @@ _NAMES = re.compile(
     # Libraries and previews of Apple's programs, Lightroom, Capture One and Eagle
     | .+\.(?:photos?library|aplibrary|migrated(?:photo|aperture)library|imovielibrary|fcpbundle)
     | .+\.(?:lrdata|lrlibrary|lrcat-data|cocatalog|library)
-    | iPhoto\ Library | iPod\ Photo\ Cache | CaptureOne | node_modules | site-packages
+    | iPhoto\ Library | iPod\ Photo\ Cache | CaptureOne | node_modules | site-packages | __pycache__
     # OneTrainer's masks and conditioning images
     | .+-(?:mask|cond)label\.png
     """,
@@ -23,8 +23,8 @@ _NAMES = re.compile(
 _MARKERS = (".immich", "CACHEDIR.TAG", "Contents/Info.plist")
 
 
-def is_foreign(path: Path) -> bool:
+def is_foreign(path: Path | os.DirEntry[str]) -> bool:
     if _NAMES.fullmatch(path.name):
         return True
     # The functions of os.path answer False where a folder cannot be entered.
-    return os.path.isdir(path) and any(os.path.lexists(path / marker) for marker in _MARKERS)  # noqa: PTH112
+    return os.path.isdir(path) and any(os.path.lexists(Path(path, name)) for name in _MARKERS)  # noqa: PTH112
