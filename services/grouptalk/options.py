@@ -1,10 +1,20 @@
 """The options of a caption request, checked where they are made."""
 
-from typing import Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from grouptalk.errors import InvalidOptions
+from grouptalk.region import Region
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -14,6 +24,10 @@ MAX_WORDS = 60
 MAX_PREFIX_CHARS = 200
 MAX_EXCLUDED_WORDS = 500
 MAX_EXCLUDED_CHARS = 5000
+
+_RegionAsText = Annotated[
+    Region, PlainValidator(Region.parse, json_schema_input_type=str), PlainSerializer(str, return_type=str)
+]
 
 
 class CaptionOptions(BaseModel):
@@ -33,6 +47,9 @@ class CaptionOptions(BaseModel):
         (), max_length=MAX_EXCLUDED_WORDS, description="Words that must not appear, comma-separated."
     )
     neutral: bool = Field(False, description='"person" and "child" in place of gendered words.')
+    region: _RegionAsText | None = Field(
+        None, description="Describe only this part: `x,y,width,height`, in pixels of the upright image."
+    )
     min_confidence: float = Field(0.0, ge=0, le=1, description="Leave out captions below this confidence.")
     detail: Literal["short", "long"] = Field(
         "short", description="`long` gives one description of two to four sentences."

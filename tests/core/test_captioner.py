@@ -134,7 +134,8 @@ def test_only_options_that_change_the_search_cost_a_second_one():
     assert not BatchRequest(model="fast", distinct=True, diverse=True, n=2, min_confidence=0.5).changes_search
     searching = {"beam_size": 2, "min_words": 3, "max_words": 9, "max_chars": 40}
     searching |= {"prefix": "A", "exclude": "cat", "neutral": True}
-    assert {*CaptionOptions.model_fields} - {*searching} == {"diverse", "n", "describer", "min_confidence"}
+    others = {"diverse", "n", "describer", "min_confidence", "region", "detail", "keywords"}
+    assert {*CaptionOptions.model_fields} - {*searching} == others
     assert all(CaptionOptions(**{name: value}).changes_search for name, value in searching.items())
 
 

@@ -1,6 +1,9 @@
 import pytest
+from PIL import ExifTags, Image
+from skimage import data
 
 from grouptalk import Captioner
+from tests.support.odd_images import cat, saved
 from tests.support.wire import data_url, refusal
 
 
@@ -65,3 +68,32 @@ def test_rank_needs_texts(server, photo):
     response = server.client.post("/rank", files={"image": photo})
     assert refusal(response) == (422, "invalid_options")
     assert response.json()["error"]["param"] == "texts"
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+def test_a_region_is_described_in_each_picture_that_holds_it(server, distinct):
+    pair = Image.new("RGB", (1100, 400), "white")
+    pair.paste(Image.fromarray(data.chelsea()), (10, 90))
+    pair.paste(Image.fromarray(data.coffee()), (500, 0))
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    sent = [saved(pair, "PNG"), saved(pair.rotate(90, expand=True), exif=turned), saved(cat())]
+
+    for region, subject, other in (("10,90,451,300", "cat", "coffee"), ("500,0,600,400", "coffee", "cat")):
+        *described, outside = server.client.post(
+            "/caption/batch",
+            files=[("images", image) for image in sent],
+            data={"region": region, "distinct": distinct},
+        ).json()["results"]
+
+        for entry in described:
+            assert subject in entry["captions"][0]["text"]
+            assert other not in entry["captions"][0]["text"]
+            assert entry["image"] == {"width": 1100, "height": 400}
+        assert (outside["error"]["code"], outside["error"]["param"]) == ("invalid_options", "region")
+
+
+def test_a_region_may_be_a_list_in_json_and_in_python(server, photo, plain_answer):
+    answer = server.client.post("/caption", json={"image": data_url(photo), "region": [0, 200, 100, 100]})
+    expected = Captioner.load("fast").caption(photo, region=(0, 200, 100, 100))
+    assert answer.json() == expected.model_dump() != plain_answer

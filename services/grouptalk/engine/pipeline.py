@@ -27,6 +27,7 @@ from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.images import ImageSource, Photo, decode_image
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
+from grouptalk.region import Region
 from grouptalk.results import Caption, CaptionResult, ImageSize, ModelInfo, Notice, Outcome, only
 from grouptalk.settings import Settings, cpu_quota
 from grouptalk.text import split_words
@@ -107,9 +108,9 @@ class Pipeline:
     ) -> list[Outcome]:
         """An outcome for each image. The options have passed `check`."""
         outcomes: list[Outcome] = []
-        images = iter(images)
+        images, at_once = iter(images), None if distinct else _PICTURES_AT_ONCE
         with self.model.at_work():
-            while pictures := self.encode(islice(images, None if distinct else _PICTURES_AT_ONCE), call):
+            while pictures := self.encode(islice(images, at_once), call, options.region):
                 outcomes += self.describe(pictures, options, call, distinct=distinct)
         return outcomes
 
@@ -129,11 +130,11 @@ class Pipeline:
                 )
         return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
 
-    def encode(self, images: Iterable[Source], call: Call) -> list[_Encoded]:
+    def encode(self, images: Iterable[Source], call: Call, region: Region | None = None) -> list[_Encoded]:
         def encode(photos: list[Photo]) -> list[_Picture]:
             return list(map(_Picture, photos, self.model.encode(np.stack([p.pixels for p in photos]))))
 
-        photos = [self._decode(image, call) for image in images]
+        photos = [self._decode(image, call, region) for image in images]
         with call.timings.stage("encode"):
             return _past_errors(photos, lambda good: self._encoding.run(good, encode, call.dropped))
 
@@ -158,11 +159,11 @@ class Pipeline:
                 raise CancelledError
             yield
 
-    def _decode(self, image: Source, call: Call) -> Photo | GroupTalkError:
+    def _decode(self, image: Source, call: Call, region: Region | None) -> Photo | GroupTalkError:
         try:
             with self._turn("decode", call):
                 source = image() if callable(image) else image
-                return decode_image(source, size=self.model.input_size, limits=call.limits)
+                return decode_image(source, size=self.model.input_size, limits=call.limits, region=region)
         except GroupTalkError as error:
             # Its causes and its traceback would keep the image in memory.
             error.__cause__ = error.__context__ = None
@@ -241,7 +242,7 @@ class Lanes:
 
         def encode(image: Source) -> _Encoded:
             with pipeline.model.at_work():
-                return pipeline.encode([image], call)[0]
+                return pipeline.encode([image], call, options.region)[0]
 
         pictures = await self._for_each(images, encode, call)
         return await self._in_lane(lambda: pipeline.describe(pictures, options, call, distinct=True), call)

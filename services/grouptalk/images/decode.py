@@ -1,5 +1,6 @@
 """Any image to the upright sRGB square that the encoders take."""
 
+import math
 import os
 import re
 import threading
@@ -18,8 +19,9 @@ from PIL import ExifTags, Image, ImageFile, ImageOps
 from PIL.WebPImagePlugin import WebPImageFile
 
 from grouptalk.errors import GroupTalkError, LimitExceeded, UnreadableImage
-from grouptalk.images import colour, formats, jpeg, png
+from grouptalk.images import colour, cropping, formats, jpeg, png
 from grouptalk.limits import Limits
+from grouptalk.region import Region
 from grouptalk.results import Notice
 
 # The other formats' libraries are imported on first use, since they would slow every start.
@@ -34,6 +36,8 @@ _default_limits = cache(Limits)  # reading the environment takes longer than dec
 _MIN_SIDE = 16
 _MAX_ASPECT_RATIO = 20
 _BYTES_PER_PIXEL = 8  # at the peak: the decoded image and one converted copy
+_JPEG_SCALES = (1, 2, 4, 8)
+_MAX_SVG_ZOOM = 4
 _LARGE_PIXELS = 25_000_000
 _ONE_LARGE_IMAGE = threading.Lock()  # so that peak memory does not grow with the number of threads
 
@@ -55,39 +59,53 @@ warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImageP
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    pixels: NDArray[np.uint8]  # (size, size, 3): the whole upright image, squashed, in sRGB
+    pixels: NDArray[np.uint8]  # (size, size, 3): the upright image or its region, squashed, in sRGB
     width: int  # of the upright original
     height: int
     warnings: tuple[Notice, ...] = ()
 
 
-def decode_image(source: ImageSource, *, size: int = IMAGE_SIZE, limits: Limits | None = None) -> Photo:
+@dataclass(frozen=True)
+class _Target:
+    size: int
+    region: Region | None
+
+    def side_needed(self, side: int) -> int:
+        """How far a side of the picture may shrink before the cut, without loss of sharpness."""
+        if self.region is None:
+            return self.size
+        return math.ceil(side * self.size / min(self.region.width, self.region.height))
+
+
+def decode_image(
+    source: ImageSource, *, size: int = IMAGE_SIZE, limits: Limits | None = None, region: Region | None = None
+) -> Photo:
     """Decode a file's bytes, a path or a PIL image to `size` pixels a side. Thread-safe.
 
-    Raises UnreadableImage, UnsupportedFormat or LimitExceeded.
+    Raises UnreadableImage, UnsupportedFormat or LimitExceeded, and InvalidOptions for a region outside.
     """
-    limits = limits or _default_limits()
+    target, limits = _Target(size, region), limits or _default_limits()
     if isinstance(source, Image.Image) and not _is_unread_file(source):
         with _translating_errors("PIL"):
-            return _decode_in_full(source, size, limits)
+            return _decode_in_full(source, target, limits)
     data = _read(source, limits)
     kind = formats.identify(data)
     with _translating_errors(kind):
         match kind:
             case "JPEG":
-                return _decode_jpeg(data, size, limits)
+                return _decode_jpeg(data, target, limits)
             case "PNG":
-                return _decode_png(data, size, limits)
+                return _decode_png(data, target, limits)
             case "WebP":
-                return _decode_webp(data, size, limits)
+                return _decode_webp(data, target, limits)
             case "TIFF":
-                return _decode_tiff(data, size, limits)
+                return _decode_tiff(data, target, limits)
             case "raw":
-                return _decode_raw(data, size, limits)
+                return _decode_raw(data, target, limits)
             case "SVG":
-                return _decode_svg(data, size, limits)
+                return _decode_svg(data, target, limits)
             case _:
-                return _decode_in_full(formats.open_image(data, kind), size, limits)
+                return _decode_in_full(formats.open_image(data, kind), target, limits)
 
 
 def _is_unread_file(image: Image.Image) -> bool:
@@ -149,7 +167,7 @@ def _translating_errors(kind: str) -> Iterator[None]:
         ) from error
 
 
-def _decode_jpeg(data: bytes, size: int, limits: Limits, orientation: int | None = None) -> Photo:
+def _decode_jpeg(data: bytes, target: _Target, limits: Limits, orientation: int | None = None) -> Photo:
     data = data.rstrip(b"\0")  # what an interrupted download leaves in place of the end
     image = jpeg.open_jpeg(data)
     width, height = image.size
@@ -157,21 +175,31 @@ def _decode_jpeg(data: bytes, size: int, limits: Limits, orientation: int | None
     buffered = jpeg.buffered_bytes(image, data) // _BYTES_PER_PIXEL
     what = f"The {width}x{height} JPEG is progressive, and needs the memory of {buffered:,} pixels"
     limits.check("max_pixels", buffered, what, "Save it as a baseline JPEG")
-    scale = next(scale for scale in (8, 4, 2, 1) if scale == 1 or min(width, height) >= scale * size)
-    decoded = width * height // scale**2
-    _check_pixels(image.size, "max_pixels", decoded, limits)
-    with _memory_for(buffered + decoded):
-        loaded, box, truncated = jpeg.load_reduced(image, data, size)
-        return _finish(loaded, width, height, size, [_TRUNCATED] if truncated else [], box, orientation)
+    scale = _jpeg_scale(width, height, target, limits)
+    with _memory_for(buffered + width * height // scale**2):
+        loaded, extent, truncated = jpeg.load_reduced(image, data, min(width, height) // scale)
+        return _finish(loaded, width, height, target, [_TRUNCATED] if truncated else [], extent, orientation)
 
 
-def _decode_png(data: bytes, size: int, limits: Limits) -> Photo:
+def _jpeg_scale(width: int, height: int, target: _Target, limits: Limits) -> int:
+    """The largest reduction that keeps the target sharp. A region gives up sharpness to fit the limit."""
+
+    def keeping(side: int) -> int:
+        return max(scale for scale in _JPEG_SCALES if scale == 1 or min(width, height) >= scale * side)
+
+    _check_pixels((width, height), "max_pixels", width * height // keeping(target.size) ** 2, limits)
+    fitting = min(scale for scale in _JPEG_SCALES if width * height // scale**2 <= limits.max_pixels)
+    return max(fitting, keeping(target.side_needed(min(width, height))))
+
+
+def _decode_png(data: bytes, target: _Target, limits: Limits) -> Photo:
     image = png.open_png(data)
     with _room_for(*image.size, limits):
-        return _finish(png.load(image, size), *image.size, size, _frame_warnings(image))
+        loaded = png.load(image, target.side_needed(image.width))
+        return _finish(loaded, *image.size, target, _frame_warnings(image))
 
 
-def _decode_webp(data: bytes, size: int, limits: Limits) -> Photo:
+def _decode_webp(data: bytes, target: _Target, limits: Limits) -> Photo:
     from imagecodecs import webp_decode
 
     header = WebPImageFile(BytesIO(data))
@@ -181,50 +209,63 @@ def _decode_webp(data: bytes, size: int, limits: Limits) -> Photo:
         # Pillow's decoder holds four copies of the picture.
         image = Image.fromarray(webp_decode(data, index=0, hasalpha=has_alpha))
         image.info = header.info
-        return _finish(image, *header.size, size, _frame_warnings(header))
+        return _finish(image, *header.size, target, _frame_warnings(header))
 
 
-def _decode_tiff(data: bytes, size: int, limits: Limits) -> Photo:
+def _decode_tiff(data: bytes, target: _Target, limits: Limits) -> Photo:
     from grouptalk.images import tiff
 
     pictures = tiff.pictures(tiff.directories(data))
     if not pictures:
-        return _decode_raw(data, size, limits)
+        return _decode_raw(data, target, limits)
     notices = [_FIRST_FRAME] if len(pictures) > 1 else []
-    return _decode_page(pictures[0], data, size, limits, notices, tiff.orientation(pictures[0]))
+    return _decode_page(pictures[0], data, target, limits, notices, tiff.orientation(pictures[0]))
 
 
-def _decode_raw(data: bytes, size: int, limits: Limits) -> Photo:
+def _decode_raw(data: bytes, target: _Target, limits: Limits) -> Photo:
     from grouptalk.images import raw
 
     preview, orientation = raw.largest_preview(data)
     if isinstance(preview, bytes):
-        return _decode_jpeg(preview, size, limits, orientation)
-    return _decode_page(preview, data, size, limits, [], orientation)
+        return _decode_jpeg(preview, target, limits, orientation)
+    return _decode_page(preview, data, target, limits, [], orientation)
 
 
 def _decode_page(
-    page: "TiffPage", data: bytes, size: int, limits: Limits, notices: list[Notice], orientation: int | None
+    page: "TiffPage",
+    data: bytes,
+    target: _Target,
+    limits: Limits,
+    notices: list[Notice],
+    orientation: int | None,
 ) -> Photo:
     from grouptalk.images import tiff
 
     width, height = page.imagewidth, page.imagelength
     with _room_for(width, height, limits, tiff.bytes_needed(page)):
-        return _finish(tiff.load(page, data, size), width, height, size, notices, None, orientation or 1)
+        loaded = tiff.load(page, data, target.side_needed(width))
+        return _finish(loaded, width, height, target, notices, None, orientation or 1)
 
 
-def _decode_svg(data: bytes, size: int, limits: Limits) -> Photo:
+def _decode_svg(data: bytes, target: _Target, limits: Limits) -> Photo:
     from grouptalk.images import svg
 
-    image, has_links = svg.draw(data, size, limits.max_pixels * _BYTES_PER_PIXEL)
-    return _finish(image, *image.size, size, [_LINKS_LEFT_OUT] if has_links else [])
+    memory = limits.max_pixels * _BYTES_PER_PIXEL
+    image, has_links = svg.draw(data, target.size, memory)
+    width, height = image.size
+    if target.region:  # given in pixels of the first drawing
+        side = max(width, height)
+        largest = min(_MAX_SVG_ZOOM * side, math.isqrt(limits.max_pixels))
+        if (enlarged := min(target.side_needed(side), largest)) > side:
+            image, _ = svg.draw(data, enlarged, memory)
+    return _finish(image, width, height, target, [_LINKS_LEFT_OUT] if has_links else [])
 
 
-def _decode_in_full(image: Image.Image, size: int, limits: Limits) -> Photo:
+def _decode_in_full(image: Image.Image, target: _Target, limits: Limits) -> Photo:
     with _room_for(*image.size, limits):
         notices = _frame_warnings(image)
         image.load()  # turns a TIFF upright, so its size is read afterwards
-        return _finish(image, *image.size, size, notices)
+        return _finish(image, *image.size, target, notices)
 
 
 def _room_for(
@@ -262,21 +303,26 @@ def _finish(
     image: Image.Image,
     width: int,
     height: int,
-    size: int,
+    target: _Target,
     notices: list[Notice],
-    box: jpeg.Box | None = None,
+    extent: cropping.Extent | None = None,
     orientation: int | None = None,
 ) -> Photo:
+    """`width` and `height` are the stored picture's, and `extent` is what they come to in `image`."""
+    orientation, extent = orientation or _orientation(image), extent or image.size
+    shown = upright = cropping.upright_size(width, height, orientation)
+    flat = colour.flatten(image)
+    box: cropping.Box = (0, 0, extent[0], min(extent[1], flat.height))
+    if region := target.region:
+        flat, box = cropping.crop(flat, extent, region, upright, orientation)
+        shown = region.width, region.height
     # Turning and colour conversion come after the resize, where they cost next to nothing.
-    square = colour.flatten(image).resize((size, size), Image.Resampling.BILINEAR, box)
+    square = flat.resize((target.size, target.size), Image.Resampling.BILINEAR, box)
     square = colour.to_srgb(square, image.info)
-    orientation = orientation or _orientation(image)
     square.info.clear()  # its copy of the EXIF block may be damaged
     square.getexif()[ExifTags.Base.Orientation] = orientation
     ImageOps.exif_transpose(square, in_place=True)
-    if orientation in (5, 6, 7, 8):
-        width, height = height, width
-    return Photo(np.array(square), width, height, (*notices, *_shape_warnings(width, height)))
+    return Photo(np.array(square), *upright, (*notices, *_shape_warnings(*shown)))
 
 
 def _orientation(image: Image.Image) -> int:

@@ -12,6 +12,7 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from grouptalk.errors import UnreadableImage
+from grouptalk.images.cropping import Extent
 from grouptalk.images.formats import unsupported
 
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xd9-\xfe])")
@@ -26,12 +27,9 @@ _LAST_COEFFICIENT = 63
 _BLOCK_ROWS = 17  # 16, and one that colour bleeds into
 
 
-Box = tuple[float, float, float, float]
-
-
 class Reduced(NamedTuple):
     image: Image.Image
-    box: Box | None  # the picture within `image`, whose size was rounded up
+    extent: Extent  # of the whole picture: the size of `image` was rounded up, and it may lack rows
     truncated: bool
 
 
@@ -86,16 +84,17 @@ def load_reduced(image: JpegImageFile, data: bytes, size: int) -> Reduced:
     scans = list(islice(_scans(data), _MAX_SCANS + 1)) if image.info.get("progressive") else []
     if len(scans) > _MAX_SCANS:
         raise UnreadableImage(f"The JPEG has more than {_MAX_SCANS} scans. Save it again as a plain JPEG.")
+    drafted = image.draft(None, (size, size))
+    extent = drafted[1][2:] if drafted else image.size
     try:
-        drafted = image.draft(None, (size, size))
         image.load()
     except OSError:
         end = _end_of_scans(data, several=buffered_bytes(image, data) > 0)
         image.close()  # frees the decoder's buffers before the second try
         rescued, has_all_rows = _rescue(data[:end], size, scans)
         # Samsung's panoramas have a trailer in place of the end marker.
-        return Reduced(rescued, None, truncated=not (has_all_rows and data.endswith(b"SEFT")))
-    return Reduced(image, drafted[1] if drafted else None, truncated=False)
+        return Reduced(rescued, extent, truncated=not (has_all_rows and data.endswith(b"SEFT")))
+    return Reduced(image, extent, truncated=False)
 
 
 def _end_of_scans(data: bytes, *, several: bool) -> int:
