@@ -15,7 +15,7 @@ def spec(server) -> dict:
 
 
 @pytest.mark.parametrize(
-    "path", ["/caption", "/caption/batch", "/rank", "/huggingface", "/v1/chat/completions"]
+    "path", ["/caption", "/caption/batch", "/rank", "/huggingface", "/v1/chat/completions", "/v1/responses"]
 )
 def test_the_examples_in_the_spec_run(server, spec, path):
     body = spec["paths"][path]["post"]["requestBody"]["content"]["application/json"]

@@ -1,11 +1,15 @@
 import base64
+import json
 
 import openai
 import pytest
 from huggingface_hub import InferenceClient
+from openai.types.responses import Response, ResponseStreamEvent
+from pydantic import BaseModel, TypeAdapter
 
 from grouptalk.bundles import SHIPPED_VERSIONS
 from tests.support.albums import save_chart
+from tests.support.photoprism import labels_schema, photoprism_request
 from tests.support.wire import data_url, refusal
 
 
@@ -90,6 +94,102 @@ def test_the_openai_client_sees_the_errors_code(client, messages, code):
 
 def test_the_openai_client_lists_the_models(client):
     assert [model.id for model in client.models.list()][: len(SHIPPED_VERSIONS)] == list(SHIPPED_VERSIONS)
+
+
+def test_the_openai_client_looks_up_a_model(client):
+    assert [client.models.retrieve(name).id for name in ("general", "gpt-4o")] == ["general", "fast"]
+    for name in ("fats", "fast:99", "a/b"):
+        with pytest.raises(openai.NotFoundError) as caught:
+            client.models.retrieve(name)
+        assert caught.value.code == "model_not_found"
+
+
+def input_of(image: bytes) -> list[dict]:
+    parts = [
+        {"type": "input_text", "text": "What is this?"},
+        {"type": "input_image", "image_url": data_url(image)},
+    ]
+    return [{"role": "user", "content": parts}]
+
+
+def test_a_response_is_the_last_images_caption(client, photos, plain_answer):
+    earlier = client.responses.create(model="fast", input=input_of(photos[1]))
+    response = client.responses.create(
+        model="gpt-5-mini", input=[*input_of(photos[1]), *earlier.output, *input_of(photos[0])]
+    )
+    assert (response.model, response.output_text) == ("fast", plain_answer["captions"][0]["text"])
+    Response.model_validate(response.to_dict())
+
+
+def test_a_streamed_response_adds_up_to_the_same_text(client, photo, plain_answer):
+    events = list(client.responses.create(model="fast", input=input_of(photo), stream=True))
+    with client.responses.stream(model="fast", input=input_of(photo)) as stream:
+        final = stream.get_final_response()
+    deltas = "".join(event.delta for event in events if event.type == "response.output_text.delta")
+    assert deltas == final.output_text == plain_answer["captions"][0]["text"]
+    TypeAdapter(list[ResponseStreamEvent]).validate_python([event.to_dict() for event in events])
+
+
+def test_a_response_needs_an_image(client):
+    with pytest.raises(openai.UnprocessableEntityError, match="input_image") as caught:
+        client.responses.create(model="fast", input="Hello", stream=True)
+    assert caught.value.code == "missing_image"
+
+
+class ScoredText(BaseModel):
+    text: str
+    confidence: float
+
+
+class Described(BaseModel):
+    alt_text: str
+    caption: ScoredText
+
+
+def test_a_json_format_is_honoured_on_both_routes(client, photo, plain_answer):
+    best, messages = plain_answer["captions"][0], asking_about(data_url(photo))
+    expected = Described(alt_text=best["text"], caption=best)
+    chat = client.chat.completions.parse(model="fast", messages=messages, response_format=Described)
+    response = client.responses.parse(model="fast", input=input_of(photo), text_format=Described)
+    assert chat.choices[0].message.parsed == response.output_parsed == expected
+    free = client.chat.completions.create(
+        model="fast", messages=messages, response_format={"type": "json_object"}
+    )
+    assert json.loads(free.choices[0].message.content) == {"caption": best["text"]}
+
+
+def requiring(name: str, field: object) -> dict:
+    return {"type": "object", "properties": {name: field}, "required": [name]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        (requiring("price", {"type": "number"}), "requires 'price'"),
+        (requiring("caption", {"type": "string", "enum": ["cat", "dog"]}), "the rule enum"),
+        (requiring("confidence", {"type": "number", "minimum": 1}), "the rule minimum"),
+        (requiring("caption", {"type": "integer"}), "the type string"),
+        (requiring("caption", {"$ref": "#"}), "has no schema"),
+        ({"type": "object"}, "needs one of the fields"),
+        (None, "needs its schema"),
+        (labels_schema(nsfw=True), "requires 'nsfw'"),
+        (labels_schema(), "Use the model accurate"),
+    ],
+)
+def test_a_schema_that_cannot_be_filled_is_refused_with_the_reason(server, photo, schema, reason):
+    wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+    for path, body in (
+        ("/v1/chat/completions", {"messages": asking_about(data_url(photo)), "response_format": wanted}),
+        ("/v1/responses", {"input": input_of(photo), "text": {"format": wanted | {"schema": schema}}}),
+    ):
+        answer = server.client.post(path, json=body)
+        assert refusal(answer) == (422, "invalid_options")
+        assert reason in answer.json()["error"]["message"]
+
+
+def test_photoprism_gets_a_caption(server, photo, plain_answer):
+    [message] = server.client.post("/v1/responses", json=photoprism_request(photo)).json()["output"]
+    assert message["content"][0]["text"] == plain_answer["captions"][0]["text"]
 
 
 def test_the_hugging_face_client_gets_a_caption(locked_server, photo, plain_answer, tmp_path):

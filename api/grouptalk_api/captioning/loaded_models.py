@@ -42,17 +42,23 @@ class LoadedModels:
     def __len__(self) -> int:
         return len(self._loaded)
 
-    async def get(
-        self, ref: str | None, *, wait: bool = True, or_default: bool = False
-    ) -> tuple[Lanes, tuple[Notice, ...]]:
-        """With `or_default`, a name of OpenAI's that no model here has stands for the default model."""
+    async def resolve(self, ref: str | None, *, or_default: bool = False) -> tuple[str, ResolvedModel]:
+        """The reference that is followed, and its model.
+
+        With `or_default`, a name of OpenAI's that no model here has stands for the default model.
+        """
         ref = ref or self._settings.default_model
         try:
-            resolved = resolve_shipped(ref) or await asyncio.to_thread(self._catalog.resolve, ref)
+            return ref, resolve_shipped(ref) or await asyncio.to_thread(self._catalog.resolve, ref)
         except (NotFound, Unavailable):
             if not (or_default and _OPENAI_NAME.fullmatch(ref)):
                 raise
-            return await self.get(None)
+            return await self.resolve(None)
+
+    async def get(
+        self, ref: str | None, *, wait: bool = True, or_default: bool = False
+    ) -> tuple[Lanes, tuple[Notice, ...]]:
+        ref, resolved = await self.resolve(ref, or_default=or_default)
         outcome = self._loaded.get(resolved.path) or await self._wait_for(resolved, ref, wait)
         if not isinstance(outcome, Unavailable):
             self._mark_used(ref, resolved.path)

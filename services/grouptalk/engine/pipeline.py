@@ -122,13 +122,16 @@ class Pipeline:
         if isinstance(texts, str):
             raise InvalidInput("texts must be a list of strings.", param="texts")
         with self.model.at_work():
-            picture = only(self.encode([image], call))
-            with self._turn("rank", call):
-                scores = self.model.score(picture.encoded, texts) if texts else []
-                found = confidences(
-                    self.model.manifest.calibration, scores, is_describable=self._is_describable(picture)
-                )
-        return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
+            return self._rank(only(self.encode([image], call)), texts, call)
+
+    def caption_and_rank_keywords(
+        self, image: Source, options: CaptionOptions, call: Call
+    ) -> tuple[CaptionResult, list[float]]:
+        """From one reading of the picture. The options have passed `check`."""
+        with self.model.at_work():
+            picture = only(self.encode([image], call, options.region))
+            result = only(self.describe([picture], options, call, distinct=False))
+            return result, self._rank(picture, result.keywords or [], call)
 
     def encode(self, images: Iterable[Source], call: Call, region: Region | None = None) -> list[_Encoded]:
         def encode(photos: list[Photo]) -> list[_Picture]:
@@ -168,6 +171,14 @@ class Pipeline:
             # Its causes and its traceback would keep the image in memory.
             error.__cause__ = error.__context__ = None
             return error.with_traceback(None)
+
+    def _rank(self, picture: _Picture, texts: Sequence[str], call: Call) -> list[float]:
+        with self._turn("rank", call):
+            scores = self.model.score(picture.encoded, texts) if texts else []
+            found = confidences(
+                self.model.manifest.calibration, scores, is_describable=self._is_describable(picture)
+            )
+        return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
 
     def _describe_each(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
         proposed = self.model.propose([picture.encoded for picture in pictures], options)
@@ -249,6 +260,14 @@ class Lanes:
 
     async def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
         return await self._in_lane(lambda: self.pipeline.rank(image, texts, call), call)
+
+    async def caption_and_rank_keywords(
+        self, image: Source, options: CaptionOptions, call: Call
+    ) -> tuple[CaptionResult, list[float]]:
+        self.pipeline.check(options)
+        return await self._in_lane(
+            partial(self.pipeline.caption_and_rank_keywords, image, options, call), call
+        )
 
     async def _for_each(
         self, images: Sequence[Source], work: Callable[[Source], Result], call: Call

@@ -1,4 +1,4 @@
-"""OpenAI's chat shape. The image is captioned; the prompt and the sampling options are ignored."""
+"""`/v1/chat/completions`."""
 
 import json
 import secrets
@@ -6,20 +6,18 @@ import time
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from grouptalk.errors import InvalidOptions
-from grouptalk.options import CaptionOptions, validate
-from grouptalk.results import CaptionResult, only
+from grouptalk.options import validate
+from grouptalk.results import ModelInfo
 from grouptalk_api.bodies import joined, json_request, parse_json_object
-from grouptalk_api.captioning.plain_text import plain_texts
+from grouptalk_api.captioning.openai.answers import FormatType, WithSchema, answer, count_words, template_for
+from grouptalk_api.captioning.openai.messages import Message, last_image
 from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import EXAMPLE_IMAGE
-from grouptalk_api.captioning.uploads import SentImage
-from grouptalk_store.threads import in_own_thread
 
-router = APIRouter(prefix="/v1", tags=["Other APIs"])
+router = APIRouter()
 
 _EXAMPLE_MESSAGE: dict[str, Any] = {
     "role": "user",
@@ -27,16 +25,9 @@ _EXAMPLE_MESSAGE: dict[str, Any] = {
 }
 
 
-class ImageUrl(BaseModel):
-    url: str = Field(description="A data URL. No other address is fetched.")
-
-
-class ContentPart(BaseModel):
-    image_url: ImageUrl | str | None = None
-
-
-class Message(BaseModel):
-    content: list[ContentPart | str] | str | None = None
+class ResponseFormat(BaseModel):
+    type: FormatType
+    json_schema: WithSchema | None = None
 
 
 class StreamOptions(BaseModel):
@@ -49,19 +40,9 @@ class ChatRequest(BaseModel):
     messages: list[Message] = Field(description="The last image in them is captioned.")
     model: str | None = Field(None, description="A name of OpenAI's own means the default model.")
     n: int | None = Field(None, ge=1, description="At most this many choices, all different.")
+    response_format: ResponseFormat | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
-
-    def last_image(self) -> SentImage:
-        for message in reversed(self.messages):
-            for part in reversed(message.content) if isinstance(message.content, list) else ():
-                if isinstance(part, ContentPart) and (image := part.image_url):
-                    return SentImage(image if isinstance(image, str) else image.url)
-        raise InvalidOptions(
-            "GroupTalk only captions images. Add a content part of type image_url, with a data URL.",
-            code="missing_image",
-            param="messages",
-        )
 
 
 class Reply(BaseModel):
@@ -94,18 +75,6 @@ class ChatCompletion(BaseModel):
     usage: Usage
 
 
-class ListedModel(BaseModel):
-    id: str = Field(examples=["general"])
-    object: Literal["model"] = "model"
-    created: int = 0
-    owned_by: str = "grouptalk"
-
-
-class ListedModels(BaseModel):
-    object: Literal["list"] = "list"
-    data: list[ListedModel]
-
-
 @router.post(
     "/chat/completions",
     summary="Caption for OpenAI clients",
@@ -116,9 +85,11 @@ class ListedModels(BaseModel):
 async def chat_completions(ticket: InQueue) -> ChatCompletion | Response:
     """Captions the last image in `messages`. Prompts and sampling options are ignored."""
     chat = validate(parse_json_object(await joined(ticket.body()), ticket.queue.limits), ChatRequest)
-    image = chat.last_image()
-    async with ticket.join(chat.model, or_default=True) as (lanes, call):
-        completion = _completion(only(await lanes.caption([image], CaptionOptions(n=chat.n), call)))
+    image = last_image(chat.messages, param="messages", part_type="image_url")
+    wanted = chat.response_format or ResponseFormat(type="text")
+    schema = wanted.json_schema.schema_ if wanted.json_schema else None
+    template = template_for(wanted.type, schema, param="response_format")
+    completion = _completion(*await answer(ticket, chat.model, image, template, chat.n))
     if not chat.stream:
         return completion
     # The captions are whole before the first byte goes out, so that a failure still gets its status.
@@ -127,12 +98,11 @@ async def chat_completions(ticket: InQueue) -> ChatCompletion | Response:
     return Response("".join(f"data: {event}\n\n" for event in events), media_type="text/event-stream")
 
 
-def _completion(result: CaptionResult) -> ChatCompletion:
-    texts = plain_texts(result)
-    words = sum(len(text.split()) for text in texts)
+def _completion(model: ModelInfo, texts: list[str]) -> ChatCompletion:
+    words = count_words(texts)
     return ChatCompletion(
-        model=result.model.name,
-        system_fingerprint=result.model.digest,
+        model=model.name,
+        system_fingerprint=model.digest,
         choices=[Choice(index=index, message=Reply(content=text)) for index, text in enumerate(texts)],
         usage=Usage(completion_tokens=words, total_tokens=words),
     )
@@ -145,10 +115,3 @@ def _chunks(completion: ChatCompletion, with_usage: bool) -> Iterator[dict[str, 
             yield head | {"choices": [{"index": choice.index, "delta": delta, "finish_reason": reason}]}
     if with_usage:
         yield head | {"choices": [], "usage": completion.usage.model_dump()}
-
-
-@router.get("/models", summary="List models for OpenAI clients")
-async def list_models(request: Request) -> ListedModels:
-    state = request.app.state
-    names = await state.model_names.answer() or await in_own_thread(state.store.models.saved_names)
-    return ListedModels(data=[ListedModel(id=name) for name in names])
