@@ -84,8 +84,11 @@ class CaptionOptions(BaseModel):
     @property
     def changes_search(self) -> bool:
         """The other options only choose among the sentences that a search without options finds."""
+        return any(self.search_only())
+
+    def search_only(self) -> tuple[object, ...]:
         limits = (self.beam_size, self.min_words, self.max_words, self.max_chars)
-        return any((*limits, self.prefix, self.exclude, self.neutral))
+        return (*limits, self.prefix, self.exclude, self.neutral)
 
     @classmethod
     def parse(cls, /, **values: Any) -> Self:

@@ -52,7 +52,7 @@ def _try_bundle(_: Send, folder: Path) -> ModelInfo:
     """In a child process, since an imported graph could hang or crash whoever runs it."""
     try:
         pipeline = Pipeline(ResolvedModel(folder.name, 0, folder), Settings())
-        return pipeline.warm_up().model
+        return pipeline.warm_up(diverse=True).model
     except (InvalidBundle, Unavailable):
         raise
     except Exception as error:

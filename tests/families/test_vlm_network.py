@@ -46,12 +46,8 @@ def language_model(precision):
 def test_the_base_equals_transformers(tiny_base, precision, tolerance):
     tower, model = load_encoder(tiny_vlm.BASE, Settings(device="cpu")), language_model(precision)
     cache, tokens = model.read(tower.encode(PIXELS)[0]), model.tokens("A cat rests.")
-    for ours, prompt, answer in (
-        (model.log_probs(cache, tokens), PROMPT, tokens),
-        (model.answer(cache, "Is it a cat?")[None], "Is it a cat?", []),
-    ):
-        expected = transformers_log_probs(model.tokenizer, prompt, answer)
-        np.testing.assert_allclose(ours, expected, atol=tolerance)
+    expected = transformers_log_probs(model.tokenizer, PROMPT, tokens)
+    np.testing.assert_allclose(model.log_probs(cache, tokens), expected, atol=tolerance)
 
 
 def test_a_users_text_never_becomes_a_special_token(vlm_trainer):

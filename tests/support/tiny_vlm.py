@@ -95,7 +95,7 @@ def export(trainer, folder):
         language="en",
         describers=[AdapterEntry(file=f"describer-{k}.onnx", description="") for k in range(len(SENTENCES))],
         search=SearchDefaults(),
-        ranker=Evidence(cosine=30, yes=0.1, log_prob=0.001, surprise=0, entropy=0, tokens=0),
+        ranker=Evidence(cosine=30, log_prob=0.001, surprise=0, entropy=0, tokens=0),
         calibration=Calibration(points=[(-10, -10), (10, 5)]),
         training=TrainingEntry(data="", licence="", seed=0, settings={}),
         files={},

@@ -11,20 +11,19 @@ from grouptalk.families.vlm.manifest import AdapterEntry, BaseEntry, SearchDefau
 from grouptalk.families.vlm.model import base_digest
 from grouptalk.settings import Settings
 from grouptalk_models.families.vlm.export import check_export, write_bundle
-from recipes.accurate.describers import HABITS, Plan, train_describers
+from recipes.accurate.describers import HABITS, Plan, train_describers, train_keywords
 from recipes.accurate.labels import Varied
 from recipes.accurate.probes import fit_probes
 from recipes.accurate.ranker import fit_ranker
 from recipes.publishing import LICENCE
 
-# Chosen on dev. Among colours and backgrounds, the ranker chose no better than the describer.
-_SEARCHES = [{"strengths": [1.0, 0.5, 0.25]}, {}, {"candidates": 1}, {"candidates": 1}, {}]
 _WORD_BONUS = 0.1
 
 
 def build(varied: Varied, plan: Plan, work: Path, output: Path) -> None:
     settings, spec = Settings(), ENCODERS[plan.base]
     trainer = train_describers(varied, plan, work, settings)
+    keywords = train_keywords(varied, plan, work, trainer)
     probes = fit_probes(trainer.pictures, varied.seeds()[: plan.pictures])
     ranker = fit_ranker(varied, plan.base, work)
     manifest = VlmManifest(
@@ -36,11 +35,13 @@ def build(varied: Varied, plan: Plan, work: Path, output: Path) -> None:
         ),
         language="en",
         describers=[
-            AdapterEntry(file=f"describer-{k}.onnx", description=habit, **_SEARCHES[k])
+            # On dev, runners-up and weaker adapters gave the ranker more work and no truer caption.
+            AdapterEntry(file=f"describer-{k}.onnx", description=habit, candidates=1)
             for k, habit in enumerate(HABITS)
         ],
         search=SearchDefaults(word_bonus=_WORD_BONUS),
         ranker=ranker.weights,
+        keywords="keywords.onnx",
         calibration=ranker.calibration,
         training=TrainingEntry(
             data=f"{len(trainer.pictures)} everyday pictures with model-written captions"
@@ -53,7 +54,9 @@ def build(varied: Varied, plan: Plan, work: Path, output: Path) -> None:
     )
     draft = work / "bundle"
     shutil.rmtree(draft, ignore_errors=True)
-    bundle = write_bundle(trainer.adapters, probes | {"claims": ranker.claims}, manifest, draft)
+    bundle = write_bundle(
+        trainer.adapters, probes | {"claims": ranker.claims}, manifest, draft, keywords=keywords
+    )
     check_export(
         trainer.base, trainer.adapters, bundle, trainer.pictures.encoder.language_model, trainer.pictures[0]
     )

@@ -10,7 +10,7 @@ import torch
 from grouptalk.encoders import encoder_weights
 from grouptalk.settings import Settings
 from grouptalk.training import Progress
-from grouptalk_models.families.vlm.network import Base
+from grouptalk_models.families.vlm.network import Adapter, Base
 from grouptalk_models.families.vlm.pictures import CachedPictures
 from grouptalk_models.families.vlm.trainer import AdapterTrainer, RoundLearning, Seeding
 from grouptalk_models.training.describers import Caption
@@ -68,6 +68,20 @@ def train_describers(varied: Varied, plan: Plan, work: Path, settings: Settings)
         checkpoint = Checkpoint(work / f"{name}-{key.hexdigest()[:16]}.safetensors", key.hexdigest())
         run_phases(trainer, phases, checkpoint, seed=0, on_progress=partial(_report, name))
     return trainer
+
+
+def train_keywords(varied: Varied, plan: Plan, work: Path, describers: AdapterTrainer) -> Adapter:
+    """One more adapter, which lists search words."""
+    rows = varied.seeds()[: plan.pictures]
+    lists = [Caption(p, ", ".join(row["keywords"]) + ".") for p, row in enumerate(rows)]
+    torch.manual_seed(0)
+    trainer = AdapterTrainer(describers.base, describers.pictures, [lists], [], plan.seeding, plan.learning)
+    key = hashlib.sha256(
+        repr((describers.pictures.digests, plan.base, plan.seeding, lists)).encode()
+    ).hexdigest()
+    checkpoint = Checkpoint(work / f"keywords-{key[:16]}.safetensors", key)
+    run_phases(trainer, trainer.seed_phases(), checkpoint, seed=0, on_progress=partial(_report, "keywords"))
+    return trainer.adapters[0]
 
 
 def _report(stage: str, progress: Progress) -> None:

@@ -23,7 +23,7 @@ class Varied:
         self.rows = {row["file"]: row for row in read_rows(root / "labels.jsonl")}
 
     def seeds(self) -> list[Row]:
-        """Training pictures, each with a caption for every habit."""
+        """Training pictures, each with a caption for every habit, and keywords."""
         return read_rows(_HERE / "seeds.jsonl.gz")
 
     def verdicts(self, model: str) -> list[Row]:

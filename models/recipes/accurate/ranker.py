@@ -12,8 +12,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
+from grouptalk.families.base import Floats
 from grouptalk.families.manifest import Calibration
-from grouptalk.families.vlm.language_model import Floats
 from grouptalk.families.vlm.manifest import Evidence
 from grouptalk.families.vlm.ranker import Ranker
 from grouptalk.settings import Settings, cpu_quota

@@ -1,5 +1,6 @@
 """An encoder's graph, filled with weights at one precision, as a folder in the cache."""
 
+import hashlib
 import json
 import logging
 import shutil
@@ -9,12 +10,13 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from xxhash import xxh3_128
+
 from grouptalk.encoders.cache import ensure
 from grouptalk.errors import EncoderUnavailable
-from grouptalk.hashing import sha256_of
 
 # Part of every fingerprint. Raise it when a graph or its calibration changes.
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 
 GRAPH_FILE, DATA_FILE = "encoder.onnx", "encoder.data"
 _CHECKSUMS_FILE = "checksums.json"
@@ -56,7 +58,13 @@ def _build(name: str, precision: str, weights: Path, folder: Path) -> None:
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    return {name: sha256_of(folder / name) for name in (GRAPH_FILE, DATA_FILE)}
+    return {name: _checksum(folder / name) for name in (GRAPH_FILE, DATA_FILE)}
+
+
+def _checksum(path: Path) -> str:
+    """It only has to notice damage, and SHA-256 would add seconds to every start."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def _is_whole(folder: Path) -> bool:

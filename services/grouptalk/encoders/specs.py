@@ -76,8 +76,9 @@ _SIGLIP2_TEXT = TextHalf(
         prefix="text_model.",
         kept_sha256="8bb18bd978aeeb720086e2e7fcf66269bd45a442fbbf51940efb5ccc1370bb0b",
     ),
+    # Its tokenizer.json says the same, but takes seconds and hundreds of megabytes to load.
     _SIGLIP2.whole(
-        "tokenizer.json", "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322", 34_363_039
+        "tokenizer.model", "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2", 4_241_003
     ),
 )
 _SMOLVLM = HubFile(

@@ -4,8 +4,6 @@ import threading
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from tokenizers import Tokenizer
-
 from grouptalk.encoders.compiled import GRAPH_VERSION, compiled_graph
 from grouptalk.encoders.specs import TEXT_SUFFIX, find_spec
 from grouptalk.encoders.weights import digest_of, text_weights, tokenizer_file
@@ -14,25 +12,20 @@ from grouptalk.settings import Settings
 
 
 class TextModel:
-    """Runs on the CPU, also beside a GPU."""
-
     def __init__(self, graph: Path, tokenizer: Path, runtime: Runtime) -> None:
-        self.fingerprint = graph.parent.name
-        self.session = runtime.session(graph)
-        self.tokenizer = Tokenizer.from_file(str(tokenizer))
-        # A user's "<image>" or "<eos>" stays text.
-        self.tokenizer.encode_special_tokens = True
+        self.fingerprint, self.device = graph.parent.name, runtime.device
+        self.session, self.tokenizer_file = runtime.session(graph), tokenizer
 
 
 # Held weakly: the memory is freed with the last model that uses it.
-_loaded: WeakValueDictionary[tuple[Path, int], TextModel] = WeakValueDictionary()
+_loaded: WeakValueDictionary[tuple[Path, str, int], TextModel] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
 def load_text_model(name: str, settings: Settings) -> TextModel:
     """The process's one copy of the text half of the encoder `name`."""
-    runtime = Runtime(settings.model_copy(update={"device": "cpu"}))
-    key = (_graph_folder(name, settings), runtime.threads)
+    runtime = Runtime(settings)
+    key = (_graph_folder(name, settings), runtime.device, runtime.threads)
     with _loading:
         model = _loaded.get(key)
         if model is None:
@@ -50,7 +43,8 @@ def prepare_text_model(name: str, settings: Settings) -> tuple[Path, Path]:
 
 
 def _precision(settings: Settings) -> str:
-    return "fp32" if settings.precision == "fp32" else "int8"
+    """Never fp16, which the language model's largest channels could overflow."""
+    return "fp32" if settings.precision == "fp32" or Runtime(settings).device == "cuda" else "int8"
 
 
 def _graph_folder(name: str, settings: Settings) -> Path:

@@ -27,9 +27,9 @@ def text_weights(name: str, settings: Settings) -> Path:
 
 def tokenizer_file(name: str, settings: Settings) -> Path:
     text = find_spec(name).text
-    return _find(
-        text.tokenizer if text else None, settings, f"{name}-tokenizer.json", f"{name}/tokenizer.json"
-    )
+    file = text.tokenizer if text else None
+    published = file.name if file else "tokenizer.json"
+    return _find(file, settings, f"{name}-{published}", f"{name}/{published}")
 
 
 def _find(file: HubFile | None, settings: Settings, name: str, name_as_cloned: str) -> Path:

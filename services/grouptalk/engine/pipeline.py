@@ -22,6 +22,7 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel
 from grouptalk.engine.batching import Batcher, Turns
 from grouptalk.engine.choice import Candidate, choose, choose_distinct, confidences, scored
+from grouptalk.engine.description import lengthened, opening_options
 from grouptalk.engine.timings import Timings
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.images import ImageSource, Photo, decode_image
@@ -114,9 +115,9 @@ class Pipeline:
                 outcomes += self.describe(pictures, options, call, distinct=distinct)
         return outcomes
 
-    def warm_up(self) -> CaptionResult:
+    def warm_up(self, *, diverse: bool = False) -> CaptionResult:
         """Write a first caption, which also shows that the model works."""
-        return only(self.caption([Image.radial_gradient("L")], CaptionOptions(diverse=True), Call()))
+        return only(self.caption([Image.radial_gradient("L")], CaptionOptions(diverse=diverse), Call()))
 
     def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
         if isinstance(texts, str):
@@ -181,14 +182,16 @@ class Pipeline:
         return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
 
     def _describe_each(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
-        proposed = self.model.propose([picture.encoded for picture in pictures], options)
+        proposed = self.model.propose([picture.encoded for picture in pictures], opening_options(options))
         return [
             self._result(picture, choose(scored(self.model, picture.encoded, proposals), options), options)
             for picture, proposals in zip(pictures, proposed, strict=True)
         ]
 
     def _describe_distinct(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
-        choices = choose_distinct(self.model, [picture.encoded for picture in pictures], options)
+        choices = choose_distinct(
+            self.model, [picture.encoded for picture in pictures], opening_options(options)
+        )
         uses = Counter(chosen[0].text for chosen in choices if chosen)
         return [
             self._result(picture, chosen, options, is_shared=bool(chosen) and uses[chosen[0].text] > 1)
@@ -198,6 +201,8 @@ class Pipeline:
     def _result(
         self, picture: _Picture, chosen: list[Candidate], options: CaptionOptions, *, is_shared: bool = False
     ) -> Outcome:
+        if chosen and options.detail == "long":
+            chosen = lengthened(self.model, picture.encoded, chosen[0], options)
         if not chosen:
             return InvalidOptions(
                 "No whole sentence fits these options. Loosen the length limits, or exclude fewer words.",

@@ -43,7 +43,7 @@ class Model(ABC, Generic[Encoded]):
     not_a_photo_message: str
 
     def describes_at_length(self) -> bool:
-        """Whether `propose` honours `detail=long`."""
+        """Whether its describers tell different facts, which `detail=long` joins."""
         return False
 
     def has_keywords(self) -> bool:

@@ -22,23 +22,43 @@ _STEPS = 6
 # The graph rounds to 8 bits, which moves about 0.04 of a token distribution's mass.
 _MAX_MOVED_MASS = 0.12
 
+_AdapterGraph = tuple[str, str, Mapping[str, Tensor]]  # its tensors' prefix, its file, and its matrices
+
 
 def write_bundle(
-    adapters: Sequence[Adapter], probes: Mapping[str, Tensor], manifest: VlmManifest, folder: Path
+    adapters: Sequence[Adapter],
+    probes: Mapping[str, Tensor],
+    manifest: VlmManifest,
+    folder: Path,
+    *,
+    keywords: Adapter | None = None,
 ) -> Bundle:
     folder.mkdir(parents=True)
     tensors = {f"probe.{name}": weights for name, weights in probes.items()}
-    for index, adapter in enumerate(adapters):
-        tensors |= {
-            f"describers.{index}.{name}": matrix.half() for name, matrix in adapter.matrices().items()
-        }
-    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, folder / WEIGHTS)
-    for index, (adapter, entry) in enumerate(zip(adapters, manifest.describers, strict=True)):
-        graph = Graph(folder / entry.file)
-        for name, matrix in adapter.matrices().items():
-            graph.output(name, graph.cast(graph.stored(WEIGHTS, f"describers.{index}.{name}")), matrix.shape)
-        graph.save()
+    graphs = _describer_graphs([adapter.matrices() for adapter in adapters], manifest)
+    if keywords and manifest.keywords:
+        graphs.append(("keywords", manifest.keywords, keywords.matrices()))
+    _write_weights(graphs, tensors, folder)
     return write_manifest(folder, manifest)
+
+
+def _describer_graphs(
+    describers: Sequence[Mapping[str, Tensor]], manifest: VlmManifest
+) -> list[_AdapterGraph]:
+    pairs = enumerate(zip(manifest.describers, describers, strict=True))
+    return [(f"describers.{index}", entry.file, matrices) for index, (entry, matrices) in pairs]
+
+
+def _write_weights(graphs: Sequence[_AdapterGraph], others: Mapping[str, Tensor], folder: Path) -> None:
+    tensors = dict(others)
+    for prefix, _, matrices in graphs:
+        tensors |= {f"{prefix}.{name}": matrix.half() for name, matrix in matrices.items()}
+    save_file({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, folder / WEIGHTS)
+    for prefix, file, matrices in graphs:
+        graph = Graph(folder / file)
+        for name, matrix in matrices.items():
+            graph.output(name, graph.cast(graph.stored(WEIGHTS, f"{prefix}.{name}")), matrix.shape)
+        graph.save()
 
 
 @torch.no_grad()

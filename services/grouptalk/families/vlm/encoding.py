@@ -1,5 +1,6 @@
 """A picture's one pass through the base's tower and language model, and through the ranker's tower."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,8 @@ from PIL import Image
 
 from grouptalk.encoders import load_encoder
 from grouptalk.encoders.text import load_text_model
-from grouptalk.families.vlm.language_model import Cache, Floats, LanguageModel
+from grouptalk.families.base import Floats
+from grouptalk.families.vlm.language_model import Cache, LanguageModel
 from grouptalk.families.vlm.manifest import Evidence
 from grouptalk.settings import Settings
 
@@ -20,6 +22,9 @@ class EncodedPicture:
     cache: Cache  # the language model's reading of it
     vector: Floats  # SigLIP2's, of unit length
     evidence: dict[str, Evidence] = field(default_factory=dict)  # the ranker's, on each text that it has seen
+    searches: dict[Hashable, list[tuple[int, str]]] = field(
+        default_factory=dict
+    )  # texts, with their describers
 
 
 class PictureEncoder:

@@ -4,7 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from grouptalk.families.manifest import WEIGHTS, DescriberEntry, EncoderEntry, Manifest, ManifestPart
+from grouptalk.families.manifest import (
+    WEIGHTS,
+    DescriberEntry,
+    EncoderEntry,
+    FileName,
+    Manifest,
+    ManifestPart,
+)
 from grouptalk.options import MAX_BEAM_SIZE, MAX_DESCRIBERS, MAX_WORDS
 
 # Linear probes, stored with their bias last. `noise` and `people` read SigLIP2's vector of a picture.
@@ -36,7 +43,6 @@ class Evidence(ManifestPart):
     """What the ranker finds for a text. Its score is their sum, each times a weight of the bundle's."""
 
     cosine: float  # SigLIP2's, between picture and text
-    yes: float  # the log-odds that the base calls the text correct
     log_prob: float  # that the base would write it
     surprise: float  # how far its least likely tokens fall short, as when two things swap roles
     entropy: float  # of the base's choices along the text
@@ -52,6 +58,10 @@ class VlmManifest(Manifest):
     describers: list[AdapterEntry] = Field(min_length=1, max_length=MAX_DESCRIBERS)  # type: ignore[assignment]
     search: SearchDefaults
     ranker: Evidence  # the weights
+    keywords: FileName | None = None  # the graph of an adapter that lists search words
+
+    def graph_files(self) -> list[str]:
+        return super().graph_files() + ([self.keywords] if self.keywords else [])
 
     def data_files(self) -> list[str]:
         return [WEIGHTS]

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
 from grouptalk.encoders import ENCODERS, encoder_weights
 from grouptalk.encoders.weights import digest_of
@@ -15,6 +16,7 @@ from grouptalk.errors import InvalidBundle
 from grouptalk.families.base import Floats, Model, Proposal
 from grouptalk.families.manifest import WEIGHTS
 from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
+from grouptalk.families.vlm.keywords import Keyword, is_trusted, list_keywords
 from grouptalk.families.vlm.language_model import Adapters, Beams, read_adapter
 from grouptalk.families.vlm.manifest import PROBES, VlmManifest
 from grouptalk.families.vlm.people import ends_with_a_person
@@ -28,6 +30,9 @@ from grouptalk.settings import Settings
 _PLAIN = 0  # the describer of plain alt text
 _NEVER_FIRST = 100.0  # more than any difference in score
 _RESCUE_BEAM = 4
+_CONTRASTED = 3  # sentences that are offered against a look-alike
+_TEAMS_KEPT = 3  # sets of adapters, laid side by side
+_RUNNER_UP_MARGIN = 1.5  # in nats: how far behind its best sentence a search looks for a second
 _LIKELY_MARGIN = 3.0  # in nats; a describer's sentences further behind its best are not worth ranking
 # How much it counts that a caption fits its picture better than the others, and up to what lead in cosine.
 _LEAD_WEIGHT, _ENOUGH_LEAD = 100.0, 0.03
@@ -45,9 +50,27 @@ class VlmModel(Model[EncodedPicture]):
         self.encoder, self.input_size = self._encoder.tower, self._encoder.tower.side
         self.language_model = self._encoder.language_model
         self.ranker = Ranker(self.language_model, settings)
-        self._adapters = Adapters([read_adapter(folder / entry.file) for entry in manifest.describers])
-        tensors = load_file(folder / WEIGHTS)
-        self._probes = {name: tensors[f"probe.{name}"] for name in PROBES}
+        describers = [read_adapter(folder / entry.file) for entry in manifest.describers]
+        self._adapters_of = lru_cache(_TEAMS_KEPT)(lambda team: Adapters([describers[k] for k in team]))
+        self._lister = manifest.keywords and Adapters([read_adapter(folder / manifest.keywords)])
+        with safe_open(folder / WEIGHTS, "numpy") as tensors:
+            self._probes = {name: tensors.get_tensor(f"probe.{name}") for name in PROBES}
+
+    def describes_at_length(self) -> bool:
+        return len(self.manifest.describers) > 1
+
+    def has_keywords(self) -> bool:
+        return bool(self._lister)
+
+    def keywords(self, picture: EncodedPicture, options: CaptionOptions) -> list[str]:
+        wording = self._wording(picture, options)
+        trusted = [
+            keyword.text
+            for keyword in self._listed(picture)
+            if is_trusted(keyword, float(picture.vector @ self.ranker.text_vector(keyword.text)))
+            and not (wording.is_common_word and any(map(self._is_name, keyword.text.split())))
+        ]
+        return list(dict.fromkeys(filter(None, map(wording.keyword, trusted))))
 
     def at_work(self) -> AbstractContextManager[object]:
         return self.encoder.at_work()
@@ -79,7 +102,7 @@ class VlmModel(Model[EncodedPicture]):
     ) -> list[Proposal]:
         describer, wording = options.describer or _PLAIN, self._wording(picture, options)
         found = self._search(picture, look_alike, [describer], wording)
-        texts = [text for k, drafts in found for text in self._candidates(k, drafts, wording)]
+        texts = [text for k, drafts in found for text in self._candidates(k, drafts, wording, _CONTRASTED)]
         # Look-alike products differ in their lettering, which a describer seldom offers unasked.
         subject = min(texts, key=len, default="")
         if describer == _PLAIN and subject and '"' not in subject and not ends_with_a_person(subject):
@@ -102,17 +125,30 @@ class VlmModel(Model[EncodedPicture]):
         return gains
 
     def _propose(self, picture: EncodedPicture, options: CaptionOptions) -> list[Proposal]:
+        """Plain alt text has a search of its own: rounding could else make it depend on `diverse`."""
         wording = self._wording(picture, options)
-        wanted = range(self._adapters.count) if options.describer is None else [options.describer]
-        found = self._search(picture, None, wanted, wording)
-        # Every beam of a describer may have run into doubtful lettering, or into a word that it may not say.
-        if silent := [k for k in wanted if not any(drafts for describer, drafts in found if describer == k)]:
-            wider = options.model_copy(update={"beam_size": max(_RESCUE_BEAM, wording.beam_size)})
-            found += self._search(picture, None, silent, replace(wording, options=wider, may_quote=False))
-        texts = [(k, text) for k, drafts in found for text in self._candidates(k, drafts, wording)]
-        if not (options.diverse or options.n):  # ranking is much of the work, and the others cannot win
-            texts = [(k, text) for k, text in texts if k == _PLAIN] or texts
+        texts = self._written(picture, [options.describer or _PLAIN], wording)
+        others = range(len(self.manifest.describers))[_PLAIN + 1 :]
+        if others and options.describer is None and (options.diverse or options.n or not texts):
+            texts += self._written(picture, others, wording)
         return self._ranked(picture, texts)
+
+    def _written(
+        self, picture: EncodedPicture, team: Sequence[int], wording: Wording
+    ) -> list[tuple[int, str]]:
+        key = (*team, wording.options.search_only())
+        if key not in picture.searches:
+            found = self._search(picture, None, team, wording)
+            # Every beam of a describer may have run into doubtful lettering, or a word that it may not say.
+            if silent := [
+                k for k in team if not any(drafts for describer, drafts in found if describer == k)
+            ]:
+                wider = wording.options.model_copy(update={"beam_size": max(_RESCUE_BEAM, wording.beam_size)})
+                found += self._search(picture, None, silent, replace(wording, options=wider, may_quote=False))
+            picture.searches[key] = [
+                (k, text) for k, drafts in found for text in self._candidates(k, drafts, wording)
+            ]
+        return list(picture.searches[key])
 
     def _wording(self, picture: EncodedPicture, options: CaptionOptions) -> Wording:
         has_people = self._probe("people", picture.vector) > 0
@@ -127,9 +163,9 @@ class VlmModel(Model[EncodedPicture]):
         ]
         return sorted(proposals, key=lambda one: -(self.score(picture, [one.text])[0] + one.preference))
 
-    def _candidates(self, describer: int, drafts: list[Draft], wording: Wording) -> list[str]:
+    def _candidates(self, describer: int, drafts: list[Draft], wording: Wording, least: int = 1) -> list[str]:
         """The likeliest sentences of one search. Plain alt text may also drop its doubtful details."""
-        count = self.manifest.describers[describer].candidates
+        count = max(least, self.manifest.describers[describer].candidates)
         texts = [
             draft.text for draft in drafts[:count] if draft.log_prob >= drafts[0].log_prob - _LIKELY_MARGIN
         ]
@@ -146,19 +182,34 @@ class VlmModel(Model[EncodedPicture]):
     ) -> list[tuple[int, list[Draft]]]:
         """Each wanted describer's sentences, once for each of its strengths."""
         groups = [(k, strength) for k in wanted for strength in self.manifest.describers[k].strengths]
-        strengths = np.zeros((len(groups), self._adapters.count), np.float32)
+        adapters, strengths = (
+            self._adapters_of(tuple(wanted)),
+            np.zeros((len(groups), len(wanted)), np.float32),
+        )
         for row, (describer, strength) in enumerate(groups):
-            strengths[row, describer] = strength
+            strengths[row, wanted.index(describer)] = strength
         model = self.language_model
 
         def beams_on(seen: EncodedPicture) -> Beams:
-            return Beams(model, self._adapters, seen.cache, strengths, model.tokens(wording.opening))
+            return Beams(model, adapters, seen.cache, strengths, model.tokens(wording.opening))
 
         beams: Stepper = beams_on(picture)
         if look_alike:
             beams = Contrast(beams, beams_on(look_alike), model.starts_word)
-        found = beam_search(beams, model.tokenizer.decode, model.token("."), wording)
+        wants_more = look_alike or any(self.manifest.describers[k].candidates > 1 for k in wanted)
+        margin = _RUNNER_UP_MARGIN if wants_more else 0
+        found = beam_search(beams, model.tokenizer.decode, model.token("."), wording, margin)
         return [(describer, drafts) for (describer, _), drafts in zip(groups, found, strict=True)]
+
+    def _listed(self, picture: EncodedPicture) -> list[Keyword]:
+        assert self._lister
+        model = self.language_model
+        beams = Beams(model, self._lister, picture.cache, np.ones((1, 1), np.float32), [])
+        return list_keywords(beams, model.tokenizer.decode)
+
+    def _is_name(self, word: str) -> bool:
+        """The tokenizer knows "Einstein" whole, and "einstein" only in pieces."""
+        return len(self.language_model.tokens(word.title())) < len(self.language_model.tokens(word))
 
     def _probe(self, name: str, vector: Floats) -> float:
         weights = self._probes[name]

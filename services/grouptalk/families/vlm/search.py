@@ -7,11 +7,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from grouptalk.families.vlm.language_model import Floats
+from grouptalk.families.base import Floats
 from grouptalk.families.vlm.wording import Wording
 
 _SPARE_TOKENS = 6  # beyond the beam's width; they take the place of those that the wording refuses
-_GIVE_UP_MARGIN = 1.5  # in nats: a beam this far behind its group's best sentence is dropped
 _LEAST_STOP = -5.0  # the log-probability of a full stop, below which the sentence would be a stump
 # A token that the look-alike makes less likely gains this much of the difference, if it is plausible at all.
 _CONTRAST, _PLAUSIBLE_MARGIN = 1.0, 1.5
@@ -31,11 +30,12 @@ class Draft:
 
 
 def beam_search(
-    beams: Stepper, decode: Callable[[Sequence[int]], str], stop: int, wording: Wording
+    beams: Stepper, decode: Callable[[Sequence[int]], str], stop: int, wording: Wording, margin: float = 0
 ) -> list[list[Draft]]:
     """Each group's whole sentences, likeliest first, from one beam a group. `stop` is the full stop's token.
 
     A sentence may stop wherever its describer finds that plausible, so a long one leaves shorter ones behind.
+    A beam is dropped once it is `margin` nats behind its group's best sentence.
     """
     finished: list[list[Draft]] = [[] for _ in beams.log_probs]
     live = [(group, Draft()) for group in range(len(finished))]
@@ -64,7 +64,7 @@ def beam_search(
                     finished[group].append(longer)
         live, parents = [], []
         for group, options in enumerate(grown):
-            least = max((draft.log_prob for draft in finished[group]), default=-np.inf) - _GIVE_UP_MARGIN
+            least = max((draft.log_prob for draft in finished[group]), default=-np.inf) - margin
             for row, draft in sorted(options, key=lambda option: -option[1].log_prob)[: wording.beam_size]:
                 if draft.log_prob > least:
                     live.append((group, draft))

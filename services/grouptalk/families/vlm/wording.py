@@ -100,6 +100,14 @@ class Wording:
             return None
         return tidied
 
+    def keyword(self, text: str) -> str | None:
+        """A keyword in lower case as the options want it, or None if it breaks a rule."""
+        if self.options.neutral:
+            text = " ".join(english.NEUTRAL_NOUNS.get(word, word) for word in text.split())
+        is_gendered = self.options.neutral and {*_words(text)} & english.GENDERED_WITHOUT_STAND_IN
+        is_remark = remarks_on_origin(text) or remarks_on_origin(text.capitalize())
+        return None if is_gendered or is_remark or self._excluded.search(text) else text
+
     @cached_property
     def _open_quote(self) -> str:
         """The mark that the prefix leaves open, if any. One after a digit stands for inches."""

@@ -1,0 +1,70 @@
+"""`detail=long`: the best caption, then what the other describers add to it.
+
+Each sentence was written by itself and states one fact, so a doubtful one can be left out. A model that
+writes a whole paragraph goes on inventing details instead.
+"""
+
+from dataclasses import replace
+
+from grouptalk.engine.choice import Candidate, choose, confidences, scored
+from grouptalk.families.base import Encoded, Model
+from grouptalk.options import CaptionOptions
+from grouptalk.text import english, split_words
+
+_LEAST_SENTENCES, _MOST_SENTENCES = 2, 4
+_LEAST_CONFIDENCE = 0.65  # of a third or fourth sentence
+_LEAST_NEW_SHARE = 1 / 3  # of a sentence's content words
+_STEM_LETTERS = 4
+
+
+def opening_options(options: CaptionOptions) -> CaptionOptions:
+    """Those of a description's first sentence."""
+    return options.model_copy(update={"min_words": None}) if options.detail == "long" else options
+
+
+def lengthened(
+    model: Model[Encoded], picture: Encoded, first: Candidate, options: CaptionOptions
+) -> list[Candidate]:
+    """One description, which scores as its weakest sentence; or none, if it cannot reach `min_words`."""
+    free = CaptionOptions(
+        diverse=True, beam_size=options.beam_size, exclude=options.exclude, neutral=options.neutral
+    )
+    _, *others = choose(scored(model, picture, model.propose([picture], free)[0]), free, first=first) or [
+        first
+    ]
+    sure = confidences(model.manifest.calibration, [other.score for other in others], is_describable=True)
+    chosen = [first]
+    for other, confidence in zip(others, sure, strict=True):  # the surest first
+        so_far, longer = _joined(chosen), _joined([*chosen, other])
+        is_needed = len(chosen) < _LEAST_SENTENCES or len(so_far.split()) < (options.min_words or 0)
+        is_sure = confidence >= max(options.min_confidence, 0 if is_needed else _LEAST_CONFIDENCE)
+        if (
+            is_sure
+            and len(chosen) < _MOST_SENTENCES
+            and _adds_to(so_far, other.text)
+            and _fits(longer, options)
+        ):
+            chosen.append(other)
+    text = _joined([first, *sorted(chosen[1:], key=lambda candidate: candidate.describer)])
+    if len(text.split()) < (options.min_words or 0):
+        return []
+    return [replace(first, text=text, score=min(candidate.score for candidate in chosen))]
+
+
+def _joined(sentences: list[Candidate]) -> str:
+    return " ".join(sentence.text for sentence in sentences)
+
+
+def _fits(text: str, options: CaptionOptions) -> bool:
+    words = len(text.split())
+    return words <= (options.max_words or words) and len(text) <= (options.max_chars or len(text))
+
+
+def _adds_to(said: str, sentence: str) -> bool:
+    stems = _stems(sentence)
+    return len(stems - _stems(said)) >= max(1, _LEAST_NEW_SHARE * len(stems))
+
+
+def _stems(text: str) -> set[str]:
+    words = (word.lower() for word in split_words(text))
+    return {word.removesuffix("s")[:_STEM_LETTERS] for word in words if word not in english.FUNCTION_WORDS}
