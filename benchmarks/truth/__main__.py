@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from benchmarks.truth import ranking
-from benchmarks.truth.sheets import read_verdicts, write_sheets
+from benchmarks.truth.sheets import KEYWORD, read_verdicts, write_sheets
 from benchmarks.truth.systems import BASE, System
 from benchmarks.truth.tally import tally as tally_one
+from benchmarks.truth.tally import tally_extras
 from grouptalk.settings import Settings
 from recipes.accurate.labels import Varied
 
@@ -24,17 +25,29 @@ def sheets(
     output: Path,
     split: str = "dev",
     models: Annotated[str, typer.Option(help=f"With commas. `{BASE}` is the untuned base.")] = "accurate",
+    diverse: Annotated[bool, typer.Option(help="Off: only each model's best caption.")] = True,
+    extras: Annotated[
+        bool, typer.Option(help="Also the first model's long descriptions and keywords.")
+    ] = False,
+    pictures: Annotated[int | None, typer.Option(help="Only this many, spread evenly.")] = None,
     work: Work = _WORK,
 ) -> None:
     """Write shuffled sheets into OUTPUT/sheets. Give the reader that folder alone."""
     rows = [row for row in Varied(varied).rows.values() if row["split"] == split]
     if not rows:
         raise typer.BadParameter(f"No picture is in the split {split!r}.")
+    rows = [rows[index * len(rows) // pictures] for index in range(pictures)] if pictures else rows
     output.mkdir(parents=True)
-    files = [varied / row["file"] for row in rows]
-    answers = {name: System(name, files, work).captions() for name in models.split(",")}
+    files, names = [varied / row["file"] for row in rows], models.split(",")
+    answers, long, keywords = {}, (), ()
+    if extras:
+        answers[names[0]], long, keywords = zip(*System(names[0], files, work).everything(), strict=True)
+    answers |= {name: System(name, files, work).captions(diverse=diverse) for name in names[extras:]}
     texts = [[[text for text, _ in answer] for answer in own] for own in zip(*answers.values(), strict=True)]
-    key = {"pictures": rows, "answers": answers, "items": write_sheets(output / "sheets", files, texts)}
+    for own, words in zip(texts, keywords, strict=False):
+        own += [[KEYWORD + word] for word in words]
+    items = write_sheets(output / "sheets", files, texts)
+    key = {"pictures": rows, "answers": answers, "long": long, "keywords": keywords, "items": items}
     (output / "key.json").write_text(json.dumps(key), encoding="utf-8")
 
 
@@ -46,8 +59,11 @@ def tally(output: Path) -> None:
         written = read_verdicts(output / "sheets", key["items"])
     except ValueError as error:
         raise typer.BadParameter(str(error)) from error
+    figures = {
+        name: tally_one(key["pictures"], own, key["items"], written) for name, own in key["answers"].items()
+    }
     _print(
-        {name: tally_one(key["pictures"], own, key["items"], written) for name, own in key["answers"].items()}
+        figures | (tally_extras(key["long"], key["keywords"], key["items"], written) if key["long"] else {})
     )
 
 

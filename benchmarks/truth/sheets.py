@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from grouptalk.images import decode_image
 
 VERDICTS = ("usable", "vague", "false", "broken")
+KEYWORD = "keyword: "
 _PER_SHEET, _SIDE, _MARGIN = 4, 640, 36
 
 INSTRUCTIONS = """\
@@ -21,6 +22,9 @@ false   It says anything that is wrong, however small: a thing that is not there
 broken  It is cut off, loops, or is not sound English.
 vague   All of it is true, but someone who cannot see the picture would not learn what it mainly shows.
 usable  All of it is true, and it says what the picture mainly shows.
+
+A line such as `12.8 keyword: pug` is a search word. It is `false` if the picture does not show that, `usable`
+if it names the picture's main subject, and `vague` if it is true of something else in the picture.
 
 A text file may end with sets of captions, such as `12.A: 3 1 7 4 2`. After the verdicts, write for each set
 those of its captions that state a true fact which none of the set's other captions states: `12.A 3 7`, or

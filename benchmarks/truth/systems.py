@@ -10,7 +10,8 @@ import numpy as np
 from grouptalk import CaptionOptions
 from grouptalk.bundles import Bundle
 from grouptalk.captioner import find_model
-from grouptalk.engine.choice import choose, choose_distinct, confidences, scored
+from grouptalk.engine.choice import Candidate, choose, choose_distinct, confidences, scored
+from grouptalk.engine.description import lengthened
 from grouptalk.families.vlm.language_model import Adapters, Beams
 from grouptalk.families.vlm.model import VlmModel
 from grouptalk.images import decode_image
@@ -28,14 +29,29 @@ class System:
     """A model and some pictures, a picture to each core. `work` keeps the costly encodings between runs."""
 
     def __init__(self, name: str, files: Sequence[Path], work: Path) -> None:
-        settings = Settings(threads=1)
+        """`accurate:fp32` is that model at that precision."""
+        name, _, precision = name.partition(":")
+        settings = Settings(threads=1, **({"precision": precision} if precision else {}))
         bundle = Bundle.open(find_model("accurate" if name == BASE else name, settings).path)
         self._is_base, self._files, self._model = name == BASE, files, bundle.load_model(settings)
         is_costly = isinstance(self._model, VlmModel)
         self._cached = is_costly and CachedPictures(files, bundle.manifest.encoder.name, work, settings)
 
-    def captions(self) -> list[Answer]:
-        return self._for_each(self._untuned if self._is_base else self._served)
+    def captions(self, *, diverse: bool = True) -> list[Answer]:
+        if self._is_base:
+            return self._for_each(self._untuned)
+        return self._for_each(lambda index: self._served(self._picture(index), diverse))
+
+    def everything(self) -> list[tuple[Answer, list[str], list[str]]]:
+        """Each picture's captions, those of them that make its long description, and its keywords."""
+
+        def of_picture(index: int) -> tuple[Answer, list[str], list[str]]:
+            model, picture, options = self._model, self._picture(index), CaptionOptions(detail="long")
+            answer = self._served(picture, diverse=True)
+            (long,) = lengthened(model, picture, self._chosen(picture, diverse=False)[0], options)
+            return answer, [text for text, _ in answer if text in long.text], model.keywords(picture, options)
+
+        return self._for_each(of_picture)
 
     def rank(self, texts: Sequence[Sequence[str]]) -> list[list[float]]:
         """What `/rank` answers for each picture's texts."""
@@ -52,9 +68,12 @@ class System:
         choices = choose_distinct(self._model, self._for_each(self._picture), CaptionOptions())
         return [chosen[0].text for chosen in choices]
 
-    def _served(self, index: int) -> Answer:
-        model, picture, options = self._model, self._picture(index), CaptionOptions(diverse=True)
-        chosen = choose(scored(model, picture, model.propose([picture], options)[0]), options)
+    def _chosen(self, picture: Any, diverse: bool) -> list[Candidate]:
+        model, options = self._model, CaptionOptions(diverse=diverse)
+        return choose(scored(model, picture, model.propose([picture], options)[0]), options)
+
+    def _served(self, picture: Any, diverse: bool) -> Answer:
+        chosen = self._chosen(picture, diverse)
         sure = self._confidences(picture, [candidate.score for candidate in chosen])
         return [(candidate.text, confidence) for candidate, confidence in zip(chosen, sure, strict=True)]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from scipy.stats import mannwhitneyu
 
-from benchmarks.truth.sheets import VERDICTS
+from benchmarks.truth.sheets import KEYWORD, VERDICTS
 from grouptalk.scoring import accuracy, variety
 
 _SURE = 0.8
@@ -20,7 +20,7 @@ def tally(
     written: Mapping[str, Sequence[str]],
 ) -> dict[str, Any]:
     """`answers[p]` is what the system says of picture p. `written` is what the reader wrote for each item."""
-    by_texts = {(int(item.partition(".")[0]), *texts): written[item] for item, texts in items.items()}
+    by_texts = _by_texts(items, written)
     texts = [[text for text, _ in answer] for answer in answers]
     verdicts = [[by_texts[p, text][0] for text in own] for p, own in enumerate(texts)]
     best = [own[0] for own in verdicts]
@@ -56,6 +56,28 @@ def tally(
         figures["auc"] = round(mannwhitneyu(true, false).statistic / len(true) / len(false), 3)
         figures["sure"] = _shares([verdict for confidence, verdict in rated if confidence >= _SURE])
     return figures
+
+
+def tally_extras(
+    long: Sequence[Sequence[str]],
+    keywords: Sequence[Sequence[str]],
+    items: Mapping[str, Sequence[str]],
+    written: Mapping[str, Sequence[str]],
+) -> dict[str, Any]:
+    """`long[p]` holds the sentences of picture p's long description."""
+    by_texts = _by_texts(items, written)
+    of_keywords = [[by_texts[p, KEYWORD + word][0] for word in own] for p, own in enumerate(keywords)]
+    return {
+        "long_sentences": _shares([by_texts[p, text][0] for p, own in enumerate(long) for text in own]),
+        "keywords": _shares([verdict for own in of_keywords for verdict in own]),
+        "keywords_hold_the_subject": round(fmean("usable" in own for own in of_keywords), 3),
+    }
+
+
+def _by_texts(
+    items: Mapping[str, Sequence[str]], written: Mapping[str, Sequence[str]]
+) -> dict[tuple[int | str, ...], Sequence[str]]:
+    return {(int(item.partition(".")[0]), *texts): written[item] for item, texts in items.items()}
 
 
 def _shares(verdicts: Sequence[str]) -> dict[str, float]:
