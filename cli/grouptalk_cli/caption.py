@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from grouptalk.errors import InvalidOptions
-from grouptalk_cli.common_options import Server
+from grouptalk_cli.common_options import MaxChars, Model, Neutral, Server
 
 SIDECAR_ENDINGS = (".txt", ".caption", ".xmp", ".ext.xmp")
 _BUSY = "Another `grouptalk caption` is writing these captions. Wait for it to end."
@@ -22,17 +22,27 @@ def caption(
     n: Annotated[
         int | None, Option("--n", "-n", help="At most this many captions. Implies --diverse.")
     ] = None,
-    model: Annotated[str | None, Option(metavar="NAME[:VERSION]", help="The model to use.")] = None,
+    model: Model = None,
+    detail: Annotated[
+        str, Option(metavar="short|long", help="long: one description of two to four sentences.")
+    ] = "short",
+    keywords: Annotated[
+        bool, Option("--keywords", help="Also give keywords. A .txt sidecar then holds them as a tag line.")
+    ] = False,
+    region: Annotated[
+        str | None,
+        Option(metavar="X,Y,WIDTH,HEIGHT", help="Describe only this part, in pixels of the upright photo."),
+    ] = None,
     describer: Annotated[int | None, Option(help="Use this describer alone, numbered from 0.")] = None,
     beam_size: Annotated[int | None, Option(help="Sentences explored at once.")] = None,
     min_words: Annotated[int | None, Option(help="The fewest words in a caption.")] = None,
     max_words: Annotated[int | None, Option(help="The most words in a caption.")] = None,
-    max_chars: Annotated[int | None, Option(help="The most characters in a caption.")] = None,
+    max_chars: MaxChars = None,
     prefix: Annotated[str, Option(metavar="WORDS", help="Words that each caption starts with.")] = "",
     exclude: Annotated[
         list[str] | None, Option(metavar="WORDS", help="Words that must not appear, comma-separated.")
     ] = None,
-    neutral: Annotated[bool, Option("--neutral", help='"person" and "child" for gendered words.')] = False,
+    neutral: Neutral = False,
     min_confidence: Annotated[float, Option(help="Leave out captions below this confidence.")] = 0,
     distinct: Annotated[
         bool, Option("--distinct", help="Word each caption to tell its photo from the others in its folder.")
@@ -61,22 +71,22 @@ def caption(
     With --sidecar or --output, a caption that is there already is kept, and the same command goes on from
     where an interrupted run stopped.
     """
-    from grouptalk.data_folder import make_private
     from grouptalk.options import CaptionOptions
-    from grouptalk.settings import Settings
     from grouptalk_cli.captioning.dataset_captions import DatasetCaptions
     from grouptalk_cli.captioning.imagefolder import ImageFolderTables
-    from grouptalk_cli.captioning.journal import Journal
+    from grouptalk_cli.captioning.journal import locked_journal
     from grouptalk_cli.captioning.listing import Listing, Style
     from grouptalk_cli.captioning.photos import find_photos
     from grouptalk_cli.captioning.run import Output, Run
-    from grouptalk_cli.captioning.sidecars import sidecar_output
+    from grouptalk_cli.captioning.sidecars import sidecar_outputs
     from grouptalk_cli.captioning.tables import Table
-    from grouptalk_cli.files import digest, locked
 
     options = CaptionOptions.parse(
         diverse=diverse,
         n=n,
+        detail=detail,
+        keywords=keywords,
+        region=region,
         describer=describer,
         beam_size=beam_size,
         min_words=min_words,
@@ -89,7 +99,12 @@ def caption(
     )
     endings = sorted(set(map(_sidecar_ending, sidecar or [])))
     trigger = _trigger_word(trigger)
-    outputs: list[Output] = [sidecar_output(ending) for ending in endings]
+    several = diverse or n not in (None, 1)
+    if keywords and endings == [".txt"] and (several or detail == "long") and not (output or as_json):
+        raise InvalidOptions(
+            "With --keywords, .txt holds only the tag line. Add --sidecar .caption for the sentences."
+        )
+    outputs: list[Output] = [each for end in endings for each in sidecar_outputs(end, keywords=keywords)]
 
     with ExitStack() as stack:
         journal = None
@@ -97,13 +112,11 @@ def caption(
             sidecars = [sorted(path.resolve() for path in paths), endings]
             table = output.resolve() if output else None
             command = [sidecars, table, options.model_dump(), model, server, trigger, distinct, overwrite]
-            folder = make_private(Settings().home) / "caption-runs"
-            stack.enter_context(locked(folder / f"{digest(table or sidecars)}.lock", _BUSY))
-            journal = stack.enter_context(Journal(folder, command))
+            journal = stack.enter_context(locked_journal(table or sidecars, command, _BUSY))
         found = find_photos(paths)
         dataset = DatasetCaptions(paths)
         if output:
-            open_table = partial(Table, several=diverse or n not in (None, 1), overwrite=overwrite)
+            open_table = partial(Table, several=several, overwrite=overwrite)
             rows: Table | ImageFolderTables
             if output.name in ("metadata.jsonl", "metadata.csv"):
                 photos = [photo for photos in found.sets for photo in photos]

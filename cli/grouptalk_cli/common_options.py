@@ -13,6 +13,9 @@ Server = Annotated[
         help="Work on this server in place of this machine. Another machine's key goes in GROUPTALK_KEY.",
     ),
 ]
+Model = Annotated[str | None, Option(metavar="NAME[:VERSION]", help="The model to use.")]
+MaxChars = Annotated[int | None, Option(help="The most characters in a caption.")]
+Neutral = Annotated[bool, Option("--neutral", help='"person" and "child" for gendered words.')]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, one object per line.")]
 CaptionColumn = Annotated[
     str | None, Option(metavar="NAME", help="The column that holds the captions, where several could.")

@@ -95,6 +95,7 @@ def read_embedded(photo: Path) -> Embedded:
     descriptions += _exif_texts(blocks, Base.ImageDescription)
     comments = _exif_texts(blocks, Base.UserComment) + _exif_texts(blocks, Base.XPComment)
     camera = (make, model)
+    xmp.add("dc:description", [text for text in descriptions if has_words([text], [], camera)])
     return Embedded(xmp, camera, xmp.has_description(camera) or has_words(descriptions, comments, camera))
 
 

@@ -6,8 +6,10 @@ photo, and raises only what would fail every other photo too.
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +100,27 @@ class RemoteEngine:
 
 
 Engine = LocalEngine | RemoteEngine
+
+
+def open_engine(server: str | None, model: str | None, options: CaptionOptions) -> Engine:
+    return RemoteEngine(Client(server), model, options) if server else LocalEngine(model, options)
+
+
+def batches_of(engine: Engine, photos: list[Path]) -> list[list[Path]]:
+    return [photos[start : start + engine.batch_size] for start in range(0, len(photos), engine.batch_size)]
+
+
+def overlapped(
+    engine: Engine, batches: list[list[Path]], *, distinct: bool
+) -> Generator[tuple[Path, Outcome], None, None]:
+    """Outcomes in order, with only a few batches at work."""
+    pool = ThreadPoolExecutor(engine.batches_at_once)
+    try:
+        results = pool.map(partial(engine.caption, distinct=distinct), batches)
+        for batch, outcomes in zip(batches, results, strict=True):
+            yield from zip(batch, outcomes, strict=True)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def batch_size_at(server_timing: str) -> int:

@@ -3,21 +3,25 @@
 It lies in the data folder and has a line per photo, written down before any output gets the caption.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
+from grouptalk.data_folder import make_private
 from grouptalk.results import CaptionResult, ModelInfo
-from grouptalk_cli.files import digest, read_if_present
+from grouptalk.settings import Settings
+from grouptalk_cli.files import digest, locked, read_if_present
 from grouptalk_cli.terminal import tell
 
 FORMAT_VERSION = 1  # part of the file's name, so that a release never reads another's format
 
 
 class Journal:
-    def __init__(self, folder: Path, command: object) -> None:
-        """`command` is all that decides the captions. The caller holds a lock on what it writes."""
+    def __init__(self, folder: Path, command: object, *, is_preview: bool) -> None:
+        self._is_preview = is_preview
         self._path = folder / f"{digest(command)}.v{FORMAT_VERSION}.log"
         self._results: dict[str, CaptionResult] = {}
         self.model: ModelInfo | None = None
@@ -30,9 +34,9 @@ class Journal:
 
     def __exit__(self, error: object, *_: object) -> None:
         self._file.close()
-        if error is None or not self._results:
+        if not self._results or (error is None and not self._is_preview):
             self._path.unlink(missing_ok=True)
-        else:
+        elif error is not None:
             tell("Stopped. The same command goes on from here.")
 
     def recall(self, photo: Path) -> CaptionResult | None:
@@ -57,6 +61,20 @@ class Journal:
             self.model = result.model
             length += len(line) + 1
         return length
+
+
+@contextmanager
+def locked_journal(
+    target: object, command: object, refusal: str, *, is_preview: bool = False
+) -> Iterator[Journal]:
+    """`target` is what the run writes, and `command` all that decides the captions.
+
+    A preview's results stay for the run that writes them.
+    """
+    folder = make_private(Settings().home) / "caption-runs"
+    lock = locked(folder / f"{digest(target)}.lock", refusal)
+    with lock, Journal(folder, command, is_preview=is_preview) as journal:
+        yield journal
 
 
 def _identity(photo: Path) -> str:

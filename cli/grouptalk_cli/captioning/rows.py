@@ -22,6 +22,7 @@ from grouptalk.datasets.rows import CaptionFile
 from grouptalk.datasets.tables import SAMPLE_LINES
 from grouptalk.datasets.textfile import BrokenFile
 from grouptalk.results import CaptionResult
+from grouptalk_cli.captioning.keywords import tag_line, without
 from grouptalk_cli.terminal import json_line
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
@@ -53,19 +54,30 @@ class JsonRows:
         self._keys = self._keys or ["text"]
         values = (record.get(self._keys[0]) for record in self._records)
         self._as_list = next((isinstance(value, list) for value in values if value is not None), several)
+        self._keywords_as_line = any(isinstance(record.get("keywords"), str) for record in self._records)
 
     def photos(self) -> Iterator[tuple[str, bool]]:
         return zip(map(str, map(_photo_of, self._records)), self._captioned, strict=True)
 
     def put(self, row: int | None, name: str, result: CaptionResult) -> None:
+        kept = {self._photo_key: name} if row is None else self._records[row]
+        record = {key: value for key, value in kept.items() if key != "error"} | self._fields(result)
+        if result.keywords is not None:
+            record["keywords"] = self._keywords(result.keywords, kept.get("keywords"))
         if row is None:
-            self._lines.append(json_line({self._photo_key: name} | self._fields(result)))
+            self._lines.append(json_line(record))
         else:
-            kept = {key: value for key, value in self._records[row].items() if key != "error"}
-            self._lines[row] = json_line(kept | self._fields(result))
+            self._lines[row] = json_line(record)
 
     def encode(self) -> bytes:
         return "".join(f"{line}\n" for line in self._lines).encode()
+
+    def _keywords(self, keywords: list[str], present: Any) -> Any:
+        if present is None:
+            present = "" if self._keywords_as_line else []
+        if isinstance(present, list):
+            return [*present, *without(keywords, map(str, present))]
+        return tag_line(keywords, present) if isinstance(present, str) else present
 
     def _fields(self, result: CaptionResult) -> dict[str, Any]:
         if self._is_whole_result:
@@ -154,12 +166,14 @@ class CsvRows:
                     re.sub(r"[ _]?\d+$", "", self._header[self._caption_columns[0]]) if index else "caption"
                 )
                 self._caption_columns.append(self._column(family + number))
-            # With an apostrophe before it, a spreadsheet shows the text and does not run it.
-            cells[self._caption_columns[index]] = (
-                "'" * caption.text.startswith(_STARTS_A_FORMULA) + caption.text
-            )
+            cells[self._caption_columns[index]] = _as_text(caption.text)
             if not self._captions_only:
                 cells[self._column(f"confidence{number}")] = str(round(caption.confidence, 3))
+        if result.keywords is not None:
+            at = self._column("keywords")
+            present = "" if row is None else self._widened(self._rows[self._top + 1 + row])[at]
+            line = tag_line(result.keywords, present)
+            cells[at] = line if present else _as_text(line)
         if not self._captions_only:
             cells[self._column("grouptalk_model")] = f"{result.model.name}:{result.model.version}"
             cells[self._column("grouptalk_warnings")] = " ".join(warning.code for warning in result.warnings)
@@ -187,6 +201,11 @@ class CsvRows:
 
     def _widened(self, row: list[str]) -> list[str]:
         return row + [""] * (len(self._header) - len(row))
+
+
+def _as_text(cell: str) -> str:
+    """With an apostrophe before it, a spreadsheet shows the text and does not run it."""
+    return "'" * cell.startswith(_STARTS_A_FORMULA) + cell
 
 
 def _find_header(lines: Lines) -> tuple[str, int, int]:

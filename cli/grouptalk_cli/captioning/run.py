@@ -1,23 +1,21 @@
 """One run of `grouptalk caption`: what is still to do, in overlapping batches, to every output."""
 
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from grouptalk.errors import Conflict, GroupTalkError, NotFound
 from grouptalk.options import CaptionOptions
-from grouptalk.results import NOT_A_PHOTO, CaptionResult, Notice, Outcome
+from grouptalk.results import NOT_A_PHOTO, CaptionResult, Notice
 from grouptalk_cli.captioning.dataset_captions import DatasetCaptions
-from grouptalk_cli.captioning.engines import Engine, LocalEngine, RemoteEngine
+from grouptalk_cli.captioning.engines import Engine, batches_of, open_engine, overlapped
 from grouptalk_cli.captioning.imagefolder import ImageFolderTables
 from grouptalk_cli.captioning.journal import Journal
+from grouptalk_cli.captioning.keywords import tag_line, without
 from grouptalk_cli.captioning.listing import Listing
-from grouptalk_cli.captioning.sidecars import TextSidecars, XmpSidecars
+from grouptalk_cli.captioning.sidecars import TextSidecars, XmpKeywords, XmpSidecars
 from grouptalk_cli.captioning.tables import Table
-from grouptalk_cli.client import Client
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.terminal import tell
 
@@ -50,9 +48,8 @@ class Run:
         if self.distinct:  # a caption depends on the whole set, the photos that are done included
             batches = [photos for photos in sets if not wanted.isdisjoint(photos)]
         else:
-            size = engine.batch_size
-            batches = [to_do[start : start + size] for start in range(0, len(to_do), size)]
-        with ProgressBar() as bar, closing(self._overlapped(engine, batches)) as outcomes:
+            batches = batches_of(engine, to_do)
+        with ProgressBar() as bar, closing(overlapped(engine, batches, distinct=self.distinct)) as outcomes:
             for done, (photo, outcome) in enumerate((pair for pair in outcomes if pair[0] in wanted), 1):
                 with self._failing_alone(photo):
                     if isinstance(outcome, GroupTalkError):
@@ -88,17 +85,24 @@ class Run:
         if self.outputs and not result.is_describable:
             warnings = [_LEFT_OUT if warning.code == NOT_A_PHOTO else warning for warning in result.warnings]
             result = result.model_copy(update={"captions": [], "warnings": warnings})
-        triggered = result
-        if self.trigger:
-            captions = [c.model_copy(update={"text": f"{self.trigger}, {c.text}"}) for c in result.captions]
-            triggered = result.model_copy(update={"captions": captions})
+        triggered = self._with_trigger(result)
+        outputs = []
         if result.captions:
             # Asked again now: someone may have written a caption since the run began.
             own = [caption.text for caption in (*result.captions, *triggered.captions)]
-            for output in self._open_outputs(photo, own):
+            outputs = self._open_outputs(photo, [*own, tag_line(triggered.keywords or [])])
+            for output in outputs:
                 # The trigger is for training, and a photo manager would show it to people.
                 output.write(photo, result if isinstance(output, XmpSidecars) else triggered)
-        self.listing.captioned(photo, triggered)
+        keywords_only = {type(output) for output in outputs} == {XmpKeywords}
+        self.listing.captioned(photo, triggered, keywords_only=keywords_only)
+
+    def _with_trigger(self, result: CaptionResult) -> CaptionResult:
+        if not self.trigger:
+            return result
+        captions = [c.model_copy(update={"text": f"{self.trigger}, {c.text}"}) for c in result.captions]
+        keywords = result.keywords and [self.trigger, *without(result.keywords, self.trigger.split(","))]
+        return result.model_copy(update={"captions": captions, "keywords": keywords})
 
     @contextmanager
     def _failing_alone(self, photo: Path) -> Iterator[None]:
@@ -112,21 +116,14 @@ class Run:
             message = f"{Path(error.filename).name} cannot be used: {error.strerror}."
             self.listing.failed(photo, GroupTalkError(message, code="file_error"))
 
-    def _engine(self, model: str | None) -> Engine:
-        return (
-            RemoteEngine(Client(self.server), model, self.options)
-            if self.server
-            else LocalEngine(model, self.options)
-        )
-
     def _engine_of_run(self) -> Engine:
         earlier = self.journal.model if self.journal else None
         if earlier is None:
-            return self._engine(self.model)
+            return open_engine(self.server, self.model, self.options)
         reference = f"{earlier.name}:{earlier.version}"
         tell(f"Going on from an interrupted run, with its model {reference}.")
         try:
-            engine = self._engine(reference)
+            engine = open_engine(self.server, reference, self.options)
             if engine.model.digest == earlier.digest:
                 return engine
         except NotFound:
@@ -135,15 +132,3 @@ class Run:
             f"{reference} is gone or has changed. To do the rest with another model, "
             "give its name and version with --model."
         )
-
-    def _overlapped(
-        self, engine: Engine, batches: list[list[Path]]
-    ) -> Generator[tuple[Path, Outcome], None, None]:
-        """Outcomes in order, with only a few batches at work."""
-        pool = ThreadPoolExecutor(engine.batches_at_once)
-        try:
-            results = pool.map(partial(engine.caption, distinct=self.distinct), batches)
-            for batch, outcomes in zip(batches, results, strict=True):
-                yield from zip(batch, outcomes, strict=True)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)

@@ -10,6 +10,7 @@ from grouptalk.errors import Conflict, InvalidInput
 from grouptalk.images.formats import SOURCE_SUFFIXES
 from grouptalk.results import CaptionResult
 from grouptalk_cli.captioning.embedded import read_embedded
+from grouptalk_cli.captioning.keywords import tag_line
 from grouptalk_cli.captioning.photos import is_photo
 from grouptalk_cli.captioning.xmp import Xmp
 from grouptalk_cli.files import read_if_present, replacing
@@ -19,17 +20,22 @@ _IGNORES_CASE = sys.platform in ("darwin", "win32")
 _EDITS = ("crs:", "darktable:", "tiff:", "dc:format", "photoshop:SidecarForExtension")
 
 
-def sidecar_output(ending: str) -> "XmpSidecars | TextSidecars":
-    return XmpSidecars(keep_ending=ending == ".ext.xmp") if ending.endswith(".xmp") else TextSidecars(ending)
+def sidecar_outputs(ending: str, *, keywords: bool) -> "list[XmpSidecars | TextSidecars]":
+    if not ending.endswith(".xmp"):
+        # As kohya's scripts have it: tags in `.txt`, and sentences in `.caption`.
+        return [TextSidecars(ending, as_tags=keywords and ending == ".txt")]
+    kinds = (XmpSidecars, XmpKeywords) if keywords else (XmpSidecars,)
+    return [kind(keep_ending=ending == ".ext.xmp") for kind in kinds]
 
 
 class TextSidecars:
-    """`photo.txt`, with the best caption on its first line."""
+    """`photo.txt`, with the best caption on its first line, or with a line of keywords."""
 
     joins_dataset = True
 
-    def __init__(self, ending: str) -> None:
+    def __init__(self, ending: str, *, as_tags: bool) -> None:
         self._ending = ending
+        self._as_tags = as_tags
         self._namesakes = _Namesakes()
 
     def has_caption(self, photo: Path) -> bool:
@@ -55,8 +61,11 @@ class TextSidecars:
         if decoded is None or decoded.is_guess:
             message = f"{sidecar.name} is not UTF-8. It was left as it is: save it as UTF-8, or remove it."
             raise InvalidInput(message, code="unreadable_sidecar")
+        lines = [caption.text for caption in result.captions]
+        if self._as_tags and result.keywords:  # without any, the caption is the one tag
+            lines = [tag_line(result.keywords)]
         with replacing(sidecar) as file:
-            file.write("\n".join(caption.text for caption in result.captions).encode())
+            file.write("\n".join(lines).encode())
 
     def _owners(self, photo: Path) -> list[Path]:
         namesakes = [photo, *filter(is_photo, self._namesakes.of(photo))]
@@ -96,9 +105,25 @@ class XmpSidecars:
                 covered.remove(*_EDITS)
             xmp.inherit(covered)
             xmp.inherit(read_embedded(photo).xmp)
-        xmp.describe(result.captions[0].text)
+        self._fill(xmp, photo, result)
         with replacing(path) as file:
             file.write(xmp.encode())
+
+    def _fill(self, xmp: Xmp, photo: Path, result: CaptionResult) -> None:
+        xmp.describe(result.captions[0].text)
+
+
+class XmpKeywords(XmpSidecars):
+    """An output of its own, so that a photo which has a caption gets keywords all the same."""
+
+    joins_dataset = False
+
+    def has_caption(self, photo: Path) -> bool:
+        packets = [*map(_read_xmp, _xmp_paths(photo)), read_embedded(photo).xmp]
+        return any(xmp.has_model_keywords() for xmp in packets)
+
+    def _fill(self, xmp: Xmp, photo: Path, result: CaptionResult) -> None:
+        xmp.set_model_keywords(result.keywords or [], read_embedded(photo).xmp)
 
 
 def _xmp_paths(photo: Path) -> list[Path]:

@@ -11,10 +11,12 @@ from grouptalk.datasets.charsets import decode
 from grouptalk.datasets.placeholders import has_words, is_placeholder
 from grouptalk.datasets.xmp_names import DESCRIPTIONS, NAMESPACES
 from grouptalk.errors import InvalidInput
+from grouptalk_cli.captioning.keywords import without
 
 _COMMENTS = ("exif:UserComment", "acdsee:notes")  # digiKam shows these where there is no description
 _BY_LANGUAGE = (*DESCRIPTIONS, "exif:UserComment", "dc:title", "dc:rights")
-_LISTS = {"dc:subject": "Bag", "photoshop:SupplementalCategories": "Bag", "dc:creator": "Seq"}
+_ADDED = "grouptalk:AddedKeywords"  # which of `dc:subject` are a model's
+_LISTS = {"dc:subject": "Bag", _ADDED: "Bag", "photoshop:SupplementalCategories": "Bag", "dc:creator": "Seq"}
 
 _RDF = f"{{{NAMESPACES['rdf']}}}"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -67,6 +69,19 @@ class Xmp:
         for name in DESCRIPTIONS:
             self._set_default_language(name, text)
 
+    def has_model_keywords(self) -> bool:
+        return any(tag == _tag(_ADDED) for tag, _ in self._properties())
+
+    def set_model_keywords(self, keywords: Sequence[str], embedded: Self) -> None:
+        """They follow a person's keywords, and take the place of a model's earlier ones."""
+        # A sidecar's list hides the photo's, so a first one starts from it.
+        source = self if self.texts("dc:subject") else embedded
+        earlier = set(source.texts(_ADDED)) - embedded._own_keywords()
+        kept = [keyword for keyword in source.texts("dc:subject") if keyword not in earlier]
+        added = without(keywords, kept)
+        self._set_list("dc:subject", [*kept, *added])
+        self._set_list(_ADDED, added)
+
     def add(self, name: str, values: Sequence[str]) -> None:
         """Set a property that has no value yet. Keywords join those that are there."""
         present = self.texts(name)
@@ -76,9 +91,7 @@ class Xmp:
         if name in _BY_LANGUAGE:
             self._set_default_language(name, values[0])
         elif name in _LISTS:
-            items = etree.SubElement(self._replace(name), _RDF + _LISTS[name])
-            for value in (*present, *values):
-                etree.SubElement(items, f"{_RDF}li").text = value
+            self._set_list(name, [*present, *values])
         else:
             self._replace(name).text = values[0]
 
@@ -101,6 +114,9 @@ class Xmp:
         for subject in self._rdf.iterchildren(etree.Element):
             _remove(subject, tags)
 
+    def _own_keywords(self) -> set[str]:
+        return set(self.texts("dc:subject")) - set(self.texts(_ADDED))
+
     def _prefixes(self) -> dict[str, str]:
         elements = self._rdf.iter(etree.Element)
         return {prefix: uri for element in elements for prefix, uri in element.nsmap.items() if prefix}
@@ -118,6 +134,11 @@ class Xmp:
             subject = etree.SubElement(self._rdf, f"{_RDF}Description", {f"{_RDF}about": ""})
         prefix = name.partition(":")[0]
         return etree.SubElement(subject, _tag(name), nsmap={prefix: NAMESPACES[prefix]})
+
+    def _set_list(self, name: str, values: Sequence[str]) -> None:
+        items = etree.SubElement(self._replace(name), _RDF + _LISTS[name])
+        for value in values:
+            etree.SubElement(items, f"{_RDF}li").text = _NOT_IN_XML.sub("", value)
 
     def _set_default_language(self, name: str, text: str) -> None:
         items = self._rdf.iterfind(f"*/{name}/rdf:Alt/rdf:li", NAMESPACES)

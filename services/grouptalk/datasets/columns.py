@@ -172,7 +172,8 @@ def _guess_captions(
     ranks[0] = [at for at in ranks[0] if _family(names[at]) in ("caption", "captions") or at in prose] or [
         at for at in ranks[0] if at in worded
     ]
-    ranks[-1] = sorted({*ranks[-1], *prose})
+    sentences = [at for at in prose if _plain(names[at]) != "keywords"]  # `caption --keywords` adds that one
+    ranks[-1] = sorted({*ranks[-1], *sentences}) or prose
     candidates = next(filter(None, [*ranks[:-1], answers, ranks[-1], worded]), [])
     if len({_family(names[at]) for at in candidates} - {""}) > 1:
         raise _rivals(names, candidates)

@@ -12,6 +12,7 @@ NAMESPACES = {
     "Iptc4xmpCore": "http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/",
     "darktable": "http://darktable.sf.net/",
     "acdsee": "http://ns.acdsee.com/iptc/1.0/",
+    "grouptalk": "urn:grouptalk:xmp/1.0/",
 }
 # Immich shows the first before the second, even the photo's own before a sidecar's. The third is alt text.
 DESCRIPTIONS = ("tiff:ImageDescription", "dc:description", "Iptc4xmpCore:AltTextAccessibility")
