@@ -8,6 +8,7 @@ from typer import Exit, Option, Typer
 
 from grouptalk.errors import GroupTalkError, InvalidOptions
 from grouptalk_cli import dataset, jobs, models
+from grouptalk_cli.alt import alt
 from grouptalk_cli.backup import backup, restore
 from grouptalk_cli.caption import caption
 from grouptalk_cli.download import download
@@ -19,7 +20,7 @@ from grouptalk_cli.train import train
 FAILED, WRONG_CALL = 1, 2
 
 app = Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (caption, serve, worker, train, evaluate, download, backup, restore):
+for command in (caption, alt, serve, worker, train, evaluate, download, backup, restore):
     app.command()(command)
 for name, group in {"dataset": dataset, "job": jobs, "model": models}.items():
     app.add_typer(group.app, name=name)

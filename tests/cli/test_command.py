@@ -29,6 +29,8 @@ def test_version_is_the_packages(grouptalk):
         ("caption album --output all.xlsx", ".csv"),
         ("caption album --output nowhere/all.csv", "nowhere"),
         ("caption album --server ftp://", "http://"),
+        ("caption album --detail huge", "long"),
+        ("alt album/cat.jpg", "is a file"),
         ("train album --name general", "reserved"),
         ("train album --name ../up", "letters"),
         ("train album --name a --encoder alexnet", "resnet50"),

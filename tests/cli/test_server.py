@@ -35,6 +35,13 @@ def test_a_server_gives_the_same_lines_as_the_local_model(grouptalk, remote, alb
     assert there.lines == here.lines
 
 
+def test_a_server_gives_the_same_alt_text_as_the_local_model(grouptalk, remote, album):
+    (album / "index.md").write_text("![](cat.jpg)\n")
+    call = ["alt", "album", "--min-confidence", 0, "--max-chars", 60]
+    there, here = remote(*call), grouptalk(*call)
+    assert (there.out, "\n+![A" in there.out) == (here.out, True)
+
+
 def test_refusals_keep_their_exit_status_and_say_where_the_key_goes(remote, album, monkeypatch):
     assert remote("caption", "album", "--describer", 15).status == 2
     assert remote("caption", "album", "--model", "nobody").status == 1
