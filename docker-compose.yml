@@ -1,5 +1,5 @@
-# `docker compose up` serves on http://127.0.0.1:8000. Settings go in a file named .env beside this one.
-# docs/deployment.md has the rest.
+# `docker compose up` serves on http://127.0.0.1:8000; `up gateway` does so without waiting for the worker's torch.
+# Settings go in a file named .env beside this one. docs/deployment.md has the rest.
 name: grouptalk
 
 x-grouptalk: &grouptalk

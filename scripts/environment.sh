@@ -16,11 +16,15 @@ if ! uv --version >/dev/null 2>&1; then
     PATH=$root/.tools/uv/bin:$PATH
 fi
 
-# Takes the options of `uv sync`. Needs no network when everything is in place.
-install_python_packages() {
+sync_options() {
+    printf %s --inexact
     # After scripts/use-gpu, the CPU build must not be written over the GPU one.
     if uv pip show --quiet --python "$venv" onnxruntime-gpu >/dev/null 2>&1; then
-        set -- "$@" --no-install-package onnxruntime
+        printf %s " --no-install-package onnxruntime"
     fi
-    uv sync --project "$root" --inexact "$@"
+}
+
+# Takes the options of `uv sync`. Needs no network when everything is in place.
+install_python_packages() {
+    uv sync --project "$root" $(sync_options) "$@"
 }

@@ -1,7 +1,9 @@
 """Running the gateway."""
 
+import asyncio
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from urllib.parse import quote
 
@@ -18,8 +20,11 @@ from grouptalk_store.logs import configure_logging
 DRAIN_SECONDS = 60
 
 
-def serve(host: str, port: int) -> None:
-    """Serve until SIGINT or SIGTERM, then finish the requests in flight."""
+def serve(host: str, port: int, after_first_load: Callable[[], None] | None = None) -> None:
+    """Serve until SIGINT or SIGTERM, then finish the requests in flight.
+
+    `after_first_load` is called once the default model has loaded, or failed to.
+    """
     settings = GatewaySettings()
     configure_logging(settings.log_level)
     app = create_app(loopback=is_loopback(host))
@@ -40,7 +45,7 @@ def serve(host: str, port: int) -> None:
         log_config=None,
     )
     with ExitStack() as marks, suppress(KeyboardInterrupt):
-        server = _Server(config, app, marks)
+        server = _Server(config, app, marks, after_first_load)
         server.run()
         if not server.started:
             sys.exit(1)
@@ -49,10 +54,17 @@ def serve(host: str, port: int) -> None:
 class _Server(uvicorn.Server):
     """Points to the key only while it has the port, so that no other listener is sent it."""
 
-    def __init__(self, config: uvicorn.Config, app: FastAPI, marks: ExitStack) -> None:
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        app: FastAPI,
+        marks: ExitStack,
+        after_first_load: Callable[[], None] | None,
+    ) -> None:
         super().__init__(config)
         self._state = app.state
         self._marks = marks
+        self._after_first_load = after_first_load
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -62,6 +74,12 @@ class _Server(uvicorn.Server):
                 self._marks.enter_context(marked_as_listening(self._state.settings.home, address, port))
             address, port = addresses[0]
             _show_link(address, port, self._state.kept_key)
+            if self._after_first_load:
+                self._watcher = asyncio.create_task(self._call_after_first_load(self._after_first_load))
+
+    async def _call_after_first_load(self, call: Callable[[], None]) -> None:
+        await self._state.queue.models.finish_loading()
+        call()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._marks.close()

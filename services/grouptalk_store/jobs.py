@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from importlib.util import find_spec
 from typing import get_args
 
@@ -29,12 +30,15 @@ from grouptalk_store.tables import DatasetRow, EventRow, JobRow, WorkerRow
 NEEDS_TORCH = 'Training needs torch. Install GroupTalk with its train extra: pip install ".[train]".'
 
 _WAITING = {
-    "missing_extra": f"{NEEDS_TORCH} Then start the server again; the job will be kept.",
+    "missing_extra": f"{NEEDS_TORCH} The job then starts by itself.",
+    "installing": "What training needs is still being installed. The job then starts by itself.",
     "no_worker": "No worker is running. The job starts as soon as one is: run `grouptalk worker`.",
     "dataset_checking": "The dataset is still being checked.",
     "workers_busy": "Every worker is busy with another job.",
     "starting": "A free worker is about to take the job. If this lasts, check that the broker is up.",
 }
+
+installing_torch = threading.Event()  # set while this process has that to come, or under way
 
 
 def has_torch() -> bool:
@@ -160,6 +164,8 @@ class Jobs:
 
     def _cause_of_wait(self, session: Session, row: JobRow) -> str:
         workers = session.scalar(select(func.count()).where(WorkerRow.lease_until > now(session)))
+        if not workers and self._embedded and installing_torch.is_set():
+            return "installing"
         if not workers:
             return "missing_extra" if self._embedded and not has_torch() else "no_worker"
         if find(session, DatasetRow, row.dataset).checked_parts < row.dataset_parts:

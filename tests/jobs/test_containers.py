@@ -58,6 +58,13 @@ def test_only_the_gateway_is_published_and_on_loopback_until_told_otherwise(comp
     assert published(compose(PLAIN, GROUPTALK_BIND="0.0.0.0")) == [("gateway", "0.0.0.0")]
 
 
+def test_the_gateway_starts_without_the_image_that_has_torch(compose):
+    services, needed = compose(PLAIN), ["gateway"]
+    for name in needed:
+        needed += services[name].get("depends_on", {})
+    assert {services[name]["build"]["target"] for name in needed if "build" in services[name]} == {"gateway"}
+
+
 def test_on_loopback_the_gateway_answers_to_no_outside_name(compose):
     def allowed(**environment):
         return compose(PLAIN, **environment)["gateway"]["environment"]["GROUPTALK_ALLOWED_HOSTS"]

@@ -1,6 +1,8 @@
 """`grouptalk serve` with its own worker, and neither Redis nor PostgreSQL."""
 
+import os
 import re
+import shlex
 from pathlib import Path
 from typing import get_args
 
@@ -15,6 +17,7 @@ from tests.support.retraining import (
     ended_once,
     events_of,
     is_gone,
+    job_when,
     sidecar_files,
     submit,
     upload,
@@ -98,13 +101,35 @@ def test_a_worker_that_dies_is_replaced_by_one_that_trains(survivor):
     assert caption_with(server.client, "later").json()["model"] == finished["model"]
 
 
-def test_without_torch_a_job_waits_and_says_what_to_install(tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['torch'] = None\n")
+HIDES_TORCH = """
+import os
+from importlib.machinery import PathFinder
+
+def find_spec(name, *rest, find=PathFinder.find_spec):
+    return None if name == "torch" and os.path.exists({!r}) else find(name, *rest)
+
+PathFinder.find_spec = find_spec
+"""
+
+
+def test_captions_come_before_torch_and_a_job_waits_for_it_with_the_reason(tmp_path, monkeypatch):
+    (missing := tmp_path / "torch-is-missing").touch()
+    (tmp_path / "sitecustomize.py").write_text(HIDES_TORCH.format(str(missing)))
     monkeypatch.setenv("PYTHONPATH", before_pythonpath(tmp_path))
-    with running_server(worker=True, default_model="fast") as server:
+    os.mkfifo(download := tmp_path / "download")
+    failing_installer = ["--install-torch", shlex.join(["grep", "torch", str(download)])]
+    with running_server(worker=True, default_model="fast", arguments=failing_installer) as server:
         job = submit(server.client, upload(server.client, sidecar_files())["id"], "birds")
+        assert server.client.get(f"/jobs/{job}").json()["waiting"]["code"] == "installing"
+        assert caption_with(server.client, "fast").status_code == 200
+        assert server.log().index("is ready") < server.log().index("Installing torch")
+
+        download.write_text("cut short")
         wait_for(lambda: "Jobs will wait" in server.log(), "the worker's complaint")
+        assert "Installing torch failed" in server.log()
         waiting = server.client.get(f"/jobs/{job}").json()["waiting"]
         assert waiting["code"] == "missing_extra"
         assert "[train]" in waiting["message"]
-        assert caption_with(server.client, "fast").status_code == 200
+
+        missing.unlink()
+        assert job_when(server.client, job, "running")["status"] == "running"

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +58,7 @@ def running_server(
     worker: bool = False,
     ready: bool = True,
     port: int | None = None,
+    arguments: Sequence[str] = (),
     **settings: object,
 ) -> Iterator[Server]:
     """Serve on a free port. `default_model="fast"` sets GROUPTALK_DEFAULT_MODEL, and so on.
@@ -68,7 +69,7 @@ def running_server(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="grouptalk-server-")))
         home, port, log_path = home or folder / "home", port or free_port(), folder / "server.log"
         overrides = {f"GROUPTALK_{name.upper()}": str(value) for name, value in settings.items()}
-        command = [sys.executable, "-m", "grouptalk_cli", "serve", "--port", str(port)]
+        command = [sys.executable, "-m", "grouptalk_cli", "serve", "--port", str(port), *arguments]
         process = subprocess.Popen(
             command if worker else [*command, "--no-worker"],
             env=os.environ | overrides | {"GROUPTALK_HOME": str(home)},

@@ -8,7 +8,7 @@ import sys
 from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.settings import Settings
 from grouptalk_store.children import when_parent_is_gone
-from grouptalk_workers.embedded import CANNOT_WORK
+from grouptalk_workers.embedded import LACKS_TORCH
 
 signal.signal(signal.SIGINT, signal.SIG_DFL)  # no traceback for a Ctrl-C while it starts
 when_parent_is_gone(lambda: os.kill(os.getpid(), signal.SIGTERM))
@@ -18,4 +18,4 @@ try:
     Worker(Settings()).run()
 except GroupTalkError as error:
     logging.getLogger("grouptalk_workers").warning("Jobs will wait: %s", error.message)
-    sys.exit(CANNOT_WORK if isinstance(error, MissingExtra) else 1)
+    sys.exit(LACKS_TORCH if isinstance(error, MissingExtra) else 1)

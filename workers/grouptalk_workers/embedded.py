@@ -3,15 +3,18 @@
 import logging
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import distributions
 
 from grouptalk.settings import Settings
 from grouptalk_store.children import start_module
+from grouptalk_store.jobs import has_torch, installing_torch
 
 log = logging.getLogger(__name__)
 
-CANNOT_WORK = 3  # the exit status of a worker that no restart would help
+LACKS_TORCH = 3  # a worker's exit status
+_POLL_SECONDS = 0.5
 _LONGEST_PAUSE = 60
 _SECONDS_TO_STOP = 30
 
@@ -33,18 +36,27 @@ def embedded_worker(settings: Settings) -> Iterator[None]:
 
 def _keep_running(settings: Settings, leaving: threading.Event) -> None:
     pause = 1
-    while True:
+    _wait_until(lambda: not installing_torch.is_set(), leaving)
+    while not leaving.is_set():
         with start_module(["grouptalk_workers"], settings) as process:
-            while process.poll() is None:
-                if leaving.wait(0.5):
-                    _stop(process)
-        if process.returncode == CANNOT_WORK or leaving.wait(pause):
+            wait_or_stop(process, leaving)
+        if process.returncode == LACKS_TORCH:
+            # An installer writes the package's record last.
+            _wait_until(lambda: has_torch() and any(distributions(name="torch")), leaving)
+        if leaving.wait(pause):
             return
         log.warning("The worker ended with status %s, and is started again.", process.returncode)
         pause = min(2 * pause, _LONGEST_PAUSE)
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
+def _wait_until(condition: Callable[[], bool], leaving: threading.Event) -> None:
+    while not (condition() or leaving.wait(_POLL_SECONDS)):
+        pass
+
+
+def wait_or_stop(process: "subprocess.Popen[bytes]", leaving: threading.Event) -> None:
+    """Wait for the process to end, and end it once `leaving` is set."""
+    _wait_until(lambda: process.poll() is not None, leaving)
     process.terminate()
     try:
         process.wait(_SECONDS_TO_STOP)

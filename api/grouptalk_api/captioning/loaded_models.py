@@ -73,6 +73,11 @@ class LoadedModels:
         )
         return previous, (notice,)
 
+    async def finish_loading(self) -> None:
+        """Wait for the loads that are under way."""
+        if self._loading:
+            await asyncio.wait(self._loading.values())
+
     def _previous(self, ref: str) -> Lanes | None:
         path = self._last_served.get(ref)
         return self._loaded.get(path) if path and path.exists() else None  # a deleted version never answers
