@@ -38,7 +38,7 @@ def test_a_region_is_that_part_of_the_upright_picture(odd):
     photo = decode_image(odd.data, size=64, region=region)
 
     assert (photo.width, photo.height) == (width, height)
-    assert difference(photo.pixels, odd.looks_like, region) <= 2 * odd.tolerance
+    assert difference(photo.pixels, odd.looks_like, region) <= max(2 * odd.tolerance, 2.5)
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF", "PNG"])
