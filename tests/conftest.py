@@ -1,4 +1,16 @@
+import os
+
 import pytest
+
+# Read when torch loads. Its idle threads would otherwise spin on cores that other tests need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+_SLOWEST_FOLDERS = ("jobs", "training", "packaging", "families", "browser", "releases")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest start first, so that a parallel run does not end with one of them alone."""
+    items.sort(key=lambda item: item.path.parent.name not in _SLOWEST_FOLDERS)
 
 
 @pytest.fixture(scope="session", autouse=True)

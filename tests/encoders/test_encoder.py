@@ -66,22 +66,24 @@ def test_a_precision_that_the_device_lacks_is_refused():
         load_encoder("resnet50", Settings(device="cpu", precision="fp16"))
 
 
-@pytest.mark.parametrize("file", ["encoder.onnx", "encoder.data", "checksums.json"])
-def test_a_damaged_graph_is_built_again(file, own_cache, caplog):
+def test_a_damaged_graph_is_built_again(own_cache, caplog):
     settings = own_cache("resnet50")
     prepare_encoder("resnet50", settings)
-    (path,) = settings.cache.glob(f"encoders/*/{file}")
-    whole = path.read_bytes()
-    middle = len(whole) // 2
-    path.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
-    abandoned = path.parent.with_name(f"{path.parent.name}.1.partial")
-    abandoned.mkdir()
+    for file in ("encoder.onnx", "encoder.data", "checksums.json"):
+        (path,) = settings.cache.glob(f"encoders/*/{file}")
+        whole = path.read_bytes()
+        middle = len(whole) // 2
+        path.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+        abandoned = path.parent.with_name(f"{path.parent.name}.1.partial")
+        abandoned.mkdir()
+        caplog.clear()
 
-    load_encoder("resnet50", settings)
-    assert path.read_bytes() == whole
-    assert "is damaged" in caplog.text
-    assert "Building the" in caplog.text
-    assert not abandoned.exists()
+        load_encoder("resnet50", settings)
+        gc.collect()  # or the next load would share this one
+        assert path.read_bytes() == whole, file
+        assert "is damaged" in caplog.text
+        assert "Building the" in caplog.text
+        assert not abandoned.exists()
 
 
 def test_processes_that_start_together_share_one_graph_and_later_ones_need_no_weights(own_cache):

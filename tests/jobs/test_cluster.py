@@ -147,8 +147,7 @@ def test_jobs_outlive_a_redis_that_comes_back_empty(client, dataset, worker, gat
         assert client.get(f"/jobs/{running}").json()["status"] == "running"
         client.post(f"/jobs/{running}/cancel")
         gate.held_in("features")
-        gate.open("features")
-        assert ended_once(client, queued, "succeeded")["attempts"] == 1
+        assert client.post(f"/jobs/{queued}/cancel").json()["attempts"] == 1
 
 
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])

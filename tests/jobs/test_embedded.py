@@ -33,7 +33,10 @@ def has_loaded_torch(process):
 
 @pytest.fixture(scope="module")
 def survivor(tmp_path_factory):
-    """A server that was killed in mid-job and started again, with that job and the first run's processes."""
+    """A server that was killed in mid-job and started again, with that job and the first run's processes.
+
+    Its first worker is killed before the job, which so shows that another takes its place and trains.
+    """
     folder = tmp_path_factory.mktemp("embedded")
     gate = Gate(folder / "gate")
     gate.close("ranker")
@@ -41,6 +44,9 @@ def survivor(tmp_path_factory):
         for name, value in gate.environment.items():
             patch.setenv(name, value)
         with running_server(folder / "home", worker=True, default_model="fast") as first:
+            wait_for(lambda: "The worker is ready" in first.log(), "the first worker")
+            [worker] = psutil.Process(first.process.pid).children()
+            worker.kill()
             dataset = upload(first.client, sidecar_files(folder="<b>", ending=MARKUP))
             job = submit(first.client, dataset["id"], "birds")
             gate.held_in("ranker")
@@ -89,16 +95,6 @@ def test_the_worker_yields_the_cpu_and_neither_it_nor_the_gateway_loads_torch(su
     [worker] = gateway.children()
     assert worker.nice() >= max(10, gateway.nice())
     assert not has_loaded_torch(gateway) and not has_loaded_torch(worker)
-
-
-def test_a_worker_that_dies_is_replaced_by_one_that_trains(survivor):
-    server = survivor[0]
-    [worker] = psutil.Process(server.process.pid).children()
-    worker.kill()
-    wait_for(lambda: is_gone(worker), "the worker's end")
-    job = submit(server.client, upload(server.client, sidecar_files())["id"], "later")
-    finished = ended_once(server.client, job, "succeeded")
-    assert caption_with(server.client, "later").json()["model"] == finished["model"]
 
 
 HIDES_TORCH = """

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,7 @@ class Install:
 
 def install(source: str, folder: Path) -> Install:
     uv = find_program("uv")
+    folder.mkdir(exist_ok=True)
     if source == "wheel":
         # By way of the source archive, so that a file missing from either shows.
         run(uv, "build", ROOT, "--out-dir", "dist", cwd=folder)
@@ -61,11 +63,23 @@ def install(source: str, folder: Path) -> Install:
     return Install(folder)
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    yield install(request.param, folder)
-    shutil.rmtree(folder)
+@pytest.fixture(scope="module")
+def installs(tmp_path_factory):
+    """Makes each kind of install once."""
+    parent = tmp_path_factory.mktemp("installs")
+    yield cache(lambda source: install(source, parent / source))
+    shutil.rmtree(parent)
+
+
+@pytest.fixture(params=["wheel", "git"])
+def installed(request, installs):
+    return installs(request.param)
+
+
+@pytest.fixture
+def wheel(installs):
+    """Both kinds are checked to hold every file, so only this one is run at length."""
+    return installs("wheel")
 
 
 def test_it_is_its_own_copy_and_has_no_torch(installed):
@@ -77,8 +91,8 @@ def test_it_is_its_own_copy_and_has_no_torch(installed):
 
 
 @pytest.mark.parametrize("model", QUICK_MODELS)
-def test_a_shipped_model_captions_a_photo(installed, model):
-    captions = installed.captions("--model", model, "--diverse")
+def test_a_shipped_model_captions_a_photo(wheel, model):
+    captions = wheel.captions("--model", model, "--diverse")
     assert len(captions) >= 3
     assert any("cat" in caption["text"] for caption in captions)
 
@@ -97,19 +111,19 @@ def test_it_carries_every_file_of_the_packages(installed):
         assert [name for name in names if not (site_packages / name).exists()] == []
 
 
-def test_it_serves_the_page_and_migrates_a_new_database(installed, monkeypatch):
-    monkeypatch.chdir(installed.folder)
-    monkeypatch.setattr(sys, "executable", str(installed.python))
+def test_it_serves_the_page_and_migrates_a_new_database(wheel, monkeypatch):
+    monkeypatch.chdir(wheel.folder)
+    monkeypatch.setattr(sys, "executable", str(wheel.python))
     with running_server(default_model="fast", worker=True) as server:
         assert "<title>GroupTalk" in server.client.get("/").text
         assert server.client.get("/docs").status_code == 200
         assert server.client.get("/jobs").json()["items"] == []
-        answer = server.client.post("/caption", content=(installed.folder / "cat.jpg").read_bytes())
+        answer = server.client.post("/caption", content=(wheel.folder / "cat.jpg").read_bytes())
         assert len(answer.json()["captions"]) == 1
 
 
-def test_training_names_the_extra(installed):
-    done = installed.grouptalk("train", ".", "--name", "cats", check=False)
+def test_training_names_the_extra(wheel):
+    done = wheel.grouptalk("train", ".", "--name", "cats", check=False)
     assert done.returncode == 1
     assert "[train]" in done.stderr
     assert "Traceback" not in done.stderr
@@ -118,14 +132,13 @@ def test_training_names_the_extra(installed):
 @pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="needs a build of onnxruntime-gpu"
 )
-def test_after_the_swap_to_the_gpu_build_it_still_captions(tmp_path):
-    swapped = install("wheel", tmp_path)
-    run(ROOT / "scripts/use-gpu", "venv", cwd=tmp_path)
-    packages = run(find_program("uv"), "pip", "freeze", "--python", "venv", cwd=tmp_path).stdout
+def test_after_the_swap_to_the_gpu_build_it_still_captions(wheel):
+    """Last in the file, since it changes the install."""
+    run(ROOT / "scripts/use-gpu", "venv", cwd=wheel.folder)
+    packages = run(find_program("uv"), "pip", "freeze", "--python", "venv", cwd=wheel.folder).stdout
     assert "onnxruntime-gpu==" in packages
     assert "onnxruntime==" not in packages
-    assert swapped.captions("--model", "fast")  # on CUDA if there is a GPU, else on the CPU
+    assert wheel.captions("--model", "fast")  # on CUDA if there is a GPU, else on the CPU
 
     hidden = {"GROUPTALK_DEVICE": "cuda", "CUDA_VISIBLE_DEVICES": ""}
-    assert "CUDA did not start" in swapped.grouptalk("caption", "cat.jpg", check=False, **hidden).stderr
-    shutil.rmtree(tmp_path)
+    assert "CUDA did not start" in wheel.grouptalk("caption", "cat.jpg", check=False, **hidden).stderr

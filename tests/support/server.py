@@ -23,11 +23,11 @@ def free_port() -> int:
 
 def wait_for(condition: Callable[[], object], what: str, timeout: float = 120):
     """Poll until `condition` returns something true, and return that."""
-    deadline = time.monotonic() + timeout
+    started = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - started) > timeout:
             raise TimeoutError(f"Gave up waiting for {what}.")
-        time.sleep(0.05)
+        time.sleep(min(0.05 + waited / 10, 0.5))  # asking takes CPU from the work that is waited for
     return value
 
 
