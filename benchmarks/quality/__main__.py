@@ -48,13 +48,14 @@ def main() -> None:
         scores = measures.captions(model, flickr)
         figures["flickr8k"] = {name: scores[name] for name in ("bleu_4", "cider", "mbleu_4", "not_a_photo")}
     if options.peer:
-        from benchmarks.speed.peer import peer_captions
+        from benchmarks.speed.peer import SMOLVLM_256M, fastest_peer
 
+        peer = fastest_peer(SMOLVLM_256M)
         files, references = files[: options.peer], coco.references[: options.peer]
         ours = [captioner.caption(file).captions[0].text for file in files]
         figures["peer"] = {
             "ours": accuracy(ours, references),
-            "smolvlm": accuracy(peer_captions(files), references),
+            "smolvlm": accuracy([peer.caption(file.read_bytes()) for file in files], references),
         }
     print(json.dumps(figures, indent=1))
 

@@ -1,4 +1,4 @@
-"""Measures both shipped models in one run and prints Markdown. Run it on an idle Linux machine."""
+"""Measures the shipped models in one run. Run it on an idle Linux machine."""
 
 import argparse
 import json
@@ -12,30 +12,41 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.speed.encoder import EncoderTimes, measure_encoder
+from benchmarks.load import print_checks
+from benchmarks.speed.encoder import EncoderTimes, measure_tuned, stock_ms
 from benchmarks.speed.gateway import CLIENTS, STAGES, GatewayTimes, measure_gateway
+from benchmarks.speed.interpreter import locked_share
+from benchmarks.speed.photos import web_photos
 from grouptalk.bundles import Bundle, shipped_path
 from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
 
-MODELS = ("general", "fast")
+MODELS = ("accurate", "general", "fast")
 SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
 class Measured:
     encoder: EncoderTimes
+    stock_ms: float
     gateway: GatewayTimes
+    locked_share: float
     cider: dict[str, float]  # by precision; empty without a dataset
 
 
 def measure(model: str, arguments: argparse.Namespace) -> Measured:
-    print(f"Measuring {model}", file=sys.stderr)
     encoder = Bundle.open(shipped_path(model)).manifest.encoder.name
     precisions = ("fp32", "auto") if arguments.dataset else ()
+    gateway, few = (
+        measure_gateway(model, arguments.requests, arguments.release),
+        max(2, arguments.requests // 3),
+    )
+    print_checks(gateway.beside_release)
     return Measured(
-        measure_encoder(encoder, max(3, arguments.requests // 3)),
-        measure_gateway(model, arguments.requests, arguments.soak),
+        measure_tuned(encoder, few),
+        stock_ms(encoder, few),
+        gateway,
+        locked_share(model, web_photos(few), diverse=True),
         {precision: cider(model, precision, arguments.dataset) for precision in precisions},
     )
 
@@ -46,7 +57,7 @@ def cider(model: str, precision: str, dataset: Path) -> float:
     return json.loads(scores)["cider"]
 
 
-def rows(measured: Measured, peer_ms: float | None, cores: int) -> Iterator[tuple[str, str]]:
+def rows(measured: Measured, cores: int) -> Iterator[tuple[str, str]]:
     encoder, gateway = measured.encoder, measured.gateway
     idle = gateway.runs[1]
     request_ms, best_rate = idle.milliseconds(50), max(run.rate for run in gateway.runs.values())
@@ -59,11 +70,9 @@ def rows(measured: Measured, peer_ms: float | None, cores: int) -> Iterator[tupl
     for stage in STAGES:
         yield f"Stage: {stage}", f"{idle.stage_ms(stage):.1f} ms"
     yield "Stage: HTTP and the rest", f"{idle.ms_outside(*STAGES):.1f} ms"
-    if peer_ms:
-        yield "Sooner than SmolVLM-256M's one caption", f"{peer_ms / request_ms:.1f} times"
-    yield "Encoder alone, fp32, stock ONNX Runtime", f"{encoder.stock_ms:.1f} ms"
-    yield "A whole request over that pass", f"{request_ms / encoder.stock_ms:.2f}"
-    yield "Encoder alone, tuned", f"{encoder.tuned_ms:.1f} ms"
+    yield "Encoder alone, fp32, stock ONNX Runtime", f"{measured.stock_ms:.1f} ms"
+    yield "A whole request over that pass", f"{request_ms / measured.stock_ms:.2f}"
+    yield "Encoder alone, tuned", f"{encoder.milliseconds:.1f} ms"
     yield "Encoder alone, tuned: photos a second, one at a time", f"{encoder.rate_one_at_a_time:.1f}"
     yield "Encoder alone, tuned: photos a second, side by side", f"{encoder.rate_side_by_side:.1f}"
     yield "Throughput at 64 clients over the better of those", f"{gateway.runs[64].rate / encoder.rate:.0%}"
@@ -73,9 +82,7 @@ def rows(measured: Measured, peer_ms: float | None, cores: int) -> Iterator[tupl
     yield "That over Pillow's reduced-size decode", f"{gateway.phone_photo_adds_ms / gateway.pillow_ms:.2f}"
     yield "Warm start until ready", f"{gateway.start_seconds:.1f} s"
     yield "Peak memory", f"{gateway.peak_megabytes:.0f} MB"
-    if memory := gateway.soak_megabytes:
-        readings = memory[0], memory[len(memory) // 2], memory[-1]
-        yield "Memory early in the soak, halfway, at its end", "{:.0f}, {:.0f}, {:.0f} MB".format(*readings)
+    yield "CPU time that holds the interpreter's lock, at most", f"{measured.locked_share:.0%}"
     yield "Cores for a million photos a day", f"{1e6 / SECONDS_A_DAY / best_rate * cores:.1f}"
 
 
@@ -88,27 +95,31 @@ def describe_cpu() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument("--requests", type=int, default=150, help="from one client; twice that from many")
-    parser.add_argument("--soak", type=int, default=0, help="further requests over which to watch memory")
-    parser.add_argument("--peer-photos", type=int, default=12, help="0 leaves SmolVLM out")
-    parser.add_argument("--dataset", type=Path, help="also score fp32 and the default precision on this")
+    slow = parser.add_argument_group("accurate").add_argument
+    slow("--pictures", type=Path, help="a folder of photos; by default four, whose captions repeat")
+    slow("--photos", type=int, default=12, help="for SmolVLM-500M, the best caption and all five")
+    slow("--soak", type=int, default=500, help="photos under load: half at capacity, half overloaded")
+    slow("--tower-photos", type=int, default=6, help="for the bare tower, on each thread")
+    slow("--start-seconds", type=float, default=30, help="of overload right after a start; 0 for none")
+    quick = parser.add_argument_group("general and fast").add_argument
+    quick("--requests", type=int, default=150, help="from one client; twice that from many")
+    quick("--release", type=Path, help="a checkout of the release to compare with")
+    quick("--dataset", type=Path, help="also score fp32 and the default precision on this")
     arguments = parser.parse_args()
     cores = Runtime(Settings()).threads
+    print(f"{describe_cpu()}. Cores: {cores}.\n", flush=True)
 
-    results = [measure(model, arguments) for model in arguments.models]
-    print(f"{describe_cpu()}. Cores: {cores}." + f" Soak: {arguments.soak} requests." * bool(arguments.soak))
-    peer_ms = None
-    if arguments.peer_photos:
-        from benchmarks.speed.peer import measure_peer  # last, so that torch's threads disturb nothing
+    if "accurate" in arguments.models:
+        from benchmarks.speed.accurate import Counts, measure_accurate  # here, since it imports torch
 
-        peer = measure_peer(arguments.peer_photos, cores)
-        peer_ms = peer.milliseconds
-        print(f'SmolVLM-256M ({peer.dtype}) takes {peer_ms:.0f} ms for one caption, such as "{peer.example}"')
-
-    print("\n| |", " | ".join(f"`{model}`" for model in arguments.models), "|")
-    print("| --- |" + " ---: |" * len(results))
-    for cells in zip(*(rows(result, peer_ms, cores) for result in results), strict=True):
-        print("|", cells[0][0], "|", " | ".join(value for _, value in cells), "|")
+        counts = Counts(arguments.photos, arguments.soak, arguments.tower_photos, arguments.start_seconds)
+        measure_accurate(counts, arguments.pictures)
+    if models := [model for model in arguments.models if model != "accurate"]:
+        results = [measure(model, arguments) for model in models]
+        print("\n| |", " | ".join(f"`{model}`" for model in models), "|")
+        print("| --- |" + " ---: |" * len(results))
+        for cells in zip(*(rows(result, cores) for result in results), strict=True):
+            print("|", cells[0][0], "|", " | ".join(value for _, value in cells), "|")
 
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from benchmarks.load import MEGABYTE, Answer, Client
+from benchmarks.load import MEGABYTE, Answer, Checks, Client, keep_busy, rate_of
 from benchmarks.speed.photos import median_ms, phone_photos, web_photos
+from benchmarks.speed.release import compare_with_release
 from tests.support.server import Server, running_server
 
 CLIENTS = (1, 8, 64)
 STAGES = ("decode", "encode", "describe")
-_SOAK_ROUND = 250  # requests between two readings of the memory
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class Run:
 
     @property
     def rate(self) -> float:
-        seconds = max(a.received for a in self.answers) - min(a.sent for a in self.answers)
-        return len(self.answers) / seconds
+        return rate_of(self.answers)
 
     def stage_ms(self, stage: str) -> float:
         return statistics.median(answer.stages[stage] for answer in self.answers)
@@ -49,18 +48,20 @@ class GatewayTimes:
     phone_photo_adds_ms: float
     pillow_ms: float
     peak_megabytes: float
-    soak_megabytes: list[float]
+    beside_release: Checks
 
 
-def measure_gateway(model: str, requests: int, soak: int) -> GatewayTimes:
+def measure_gateway(model: str, requests: int, release: Path | None) -> GatewayTimes:
     with running_server(default_model=model):
         pass  # makes the next start a warm one
     started = time.perf_counter()
     with running_server(default_model=model) as server:
-        return asyncio.run(_measure(server, time.perf_counter() - started, requests, soak))
+        return asyncio.run(_measure(server, model, time.perf_counter() - started, requests, release))
 
 
-async def _measure(server: Server, start_seconds: float, requests: int, soak: int) -> GatewayTimes:
+async def _measure(
+    server: Server, model: str, start_seconds: float, requests: int, release: Path | None
+) -> GatewayTimes:
     await _run(server, web_photos(4), clients=1)
     runs = {n: await _run(server, web_photos(requests * (1 if n == 1 else 2)), clients=n) for n in CLIENTS}
 
@@ -70,26 +71,19 @@ async def _measure(server: Server, start_seconds: float, requests: int, soak: in
     phone_run = await _run(server, large, clients=1)
     added = phone_run.ms_outside(*model_stages) - runs[1].ms_outside(*model_stages)
 
-    process, memory = psutil.Process(server.process.pid), []
-    for done in range(0, soak, _SOAK_ROUND):
-        await _run(server, web_photos(min(_SOAK_ROUND, soak - done)), clients=8)
-        memory.append(process.memory_info().rss / MEGABYTE)
-    peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024
-    return GatewayTimes(start_seconds, runs, added, median_ms(_pillow_decode, large), peak / MEGABYTE, memory)
+    pillow_ms, peak = median_ms(_pillow_decode, large), peak_megabytes(server)
+    checks = await compare_with_release(server, release, model, requests) if release else {}
+    return GatewayTimes(start_seconds, runs, added, pillow_ms, peak, checks)
 
 
 async def _run(server: Server, photos: list[bytes], *, clients: int) -> Run:
-    client, waiting, answers = Client(server.port), iter(photos), []
+    return Run(await keep_busy(Client(server.port), photos, clients))
 
-    async def keep_asking() -> None:
-        for photo in waiting:
-            answer = await client.caption(photo)
-            if answer.status != 200:
-                raise RuntimeError(f"The server answered {answer.status}: {answer.body!r}")
-            answers.append(answer)
 
-    await asyncio.gather(*(keep_asking() for _ in range(clients)))
-    return Run(answers)
+def peak_megabytes(server: Server) -> float:
+    gateway = psutil.Process(server.process.pid)
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in (gateway, *gateway.children()))
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) * 1024 / MEGABYTE
 
 
 def _pillow_decode(photo: bytes) -> None:

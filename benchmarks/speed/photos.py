@@ -1,26 +1,38 @@
-"""JPEGs that never repeat, made from scikit-image's public-domain photos."""
+"""JPEGs that never repeat, made from scikit-image's public-domain photos or from a folder's."""
 
 import io
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from skimage import data
 
+from grouptalk.images import IMAGE_SUFFIXES
+
 _random = random.Random(0)
 
 
 @cache
-def _sources() -> list[Image.Image]:
-    return [Image.fromarray(load()) for load in (data.astronaut, data.chelsea, data.coffee, data.rocket)]
+def _sources(folder: Path | None) -> Iterator[Image.Image]:
+    """Each once, before any comes again."""
+    if folder is None:
+        loaders = data.astronaut, data.chelsea, data.coffee, data.rocket
+        return cycle(Image.fromarray(load()) for load in loaders)
+    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() in IMAGE_SUFFIXES)
+    if not files:
+        raise SystemExit(f"There are no photos in {folder}.")
+    _random.shuffle(files)
+    return (Image.open(file).convert("RGB") for file in cycle(files))
 
 
-def _crop(size: tuple[int, int]) -> Image.Image:
-    source = _random.choice(_sources())
+def _crop(size: tuple[int, int], folder: Path | None = None) -> Image.Image:
+    source = next(_sources(folder))
     left, top, right, bottom = (_random.uniform(0, 0.15) * side for side in source.size * 2)
     return source.resize(size, box=(left, top, source.width - right, source.height - bottom))
 
@@ -31,8 +43,8 @@ def _jpeg(image: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def web_photos(count: int) -> list[bytes]:
-    return [_jpeg(_crop((640, 480))) for _ in range(count)]
+def web_photos(count: int, folder: Path | None = None) -> list[bytes]:
+    return [_jpeg(_crop((640, 480), folder)) for _ in range(count)]
 
 
 def phone_photos(count: int) -> list[bytes]:
