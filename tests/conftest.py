@@ -27,3 +27,12 @@ def _quick_default_model():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GROUPTALK_DEFAULT_MODEL", "general")
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _same_on_every_machine():
+    """A slow machine refuses no request for its wait, and a large one starts no further processes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPTALK_MAX_WAIT_SECONDS", "600")
+        patch.setenv("GROUPTALK_PROCESSES", "1")
+        yield

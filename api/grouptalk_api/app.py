@@ -64,7 +64,7 @@ def create_app(*, loopback: bool = False) -> FastAPI:
     chosen_key = gateway.admin_key.get_secret_value().strip() if gateway.admin_key else ""
     state.kept_key = None if chosen_key else kept_admin_key(settings.home)
     state.access = Access(gateway, state.kept_key or chosen_key, per_minute=limits.max_requests_per_minute)
-    state.queue = Queue(LoadedModels(settings, gateway.loaded_models), limits)
+    state.queue = Queue(LoadedModels(settings, gateway.loaded_models, limits.max_wait_seconds), limits)
 
     for router in (routes.router, openai.router, huggingface.router):
         app.include_router(router, dependencies=[Depends(require_key)])

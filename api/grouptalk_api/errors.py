@@ -38,11 +38,6 @@ class RateLimited(GroupTalkError):
         self.retry_after = retry_after
 
 
-class QueueFull(errors.Unavailable):
-    code = "queue_full"
-    retry_after = 1
-
-
 _STATUSES: dict[type, int] = {
     errors.InvalidInput: 400,
     Unauthorized: 401,

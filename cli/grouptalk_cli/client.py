@@ -19,7 +19,7 @@ from grouptalk.errors import (
 )
 from grouptalk_cli.terminal import tell
 
-PATIENCE = 120  # seconds for which a busy or restarting server is tried again
+PATIENCE = 120  # seconds for which a restarting or refusing server is tried again
 _ERRORS: dict[int, type[GroupTalkError]] = {
     400: InvalidInput,
     404: NotFound,
@@ -126,7 +126,8 @@ class Client:
             wait = response.headers.get("Retry-After", "")
             if response.status_code == 503 and wait.isdecimal():
                 refusal = self._explain(response)
-                if refusal.code == "model_loading":  # it ends by itself, in a model or in another error
+                # Both end by themselves. A queue of jobs, unlike one of photos, can take days.
+                if refusal.code == "model_loading" or (refusal.code == "queue_full" and repeatable):
                     self._wait(min(int(wait), PATIENCE), refusal.message, "Waiting for it.")
                     deadline = time.monotonic() + PATIENCE
                     continue

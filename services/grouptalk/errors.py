@@ -12,7 +12,8 @@ GroupTalkError
 ├── Conflict
 ├── Unavailable
 │   ├── EncoderUnavailable
-│   └── MissingExtra
+│   ├── MissingExtra
+│   └── QueueFull
 └── ExportMismatch
 
 Clients match on `code`, so a message is free to change. It names the cause and the remedy.
@@ -99,6 +100,16 @@ class MissingExtra(Unavailable):
     """The work needs an optional part of the package."""
 
     code = "missing_extra"
+
+
+class QueueFull(Unavailable):
+    """The server holds as much work as it may."""
+
+    code = "queue_full"
+
+    def __init__(self, message: str, *, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class ExportMismatch(GroupTalkError):

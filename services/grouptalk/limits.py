@@ -45,7 +45,9 @@ class Limits(EnvironmentSettings):
     max_text_chars: PositiveInt = 1000
     """One text sent to be ranked."""
     max_queue_photos: PositiveInt = 128
-    """Photos that wait or are in work in one gateway."""
+    """Photos that wait or are in work in one gateway. To a single photo, a batch counts as one."""
+    max_wait_seconds: PositiveInt = 15
+    """How long a request waits for its model to load and for its turn."""
     max_queue_bytes: ByteSize = Field(ByteSize(256 * MIB), gt=0)
     """Uploads that one gateway holds in memory."""
     max_requests_per_minute: PositiveInt = 12_000

@@ -32,6 +32,8 @@ class Settings(EnvironmentSettings):
     """`auto` is int8 on a CPU and fp16 on CUDA."""
     threads: PositiveInt | None = None
     """CPU threads for a model; by default what the CPU affinity and the cgroup quota allow."""
+    processes: PositiveInt | None = None
+    """Among how many processes those threads are shared under load; by default chosen by cores and memory."""
     database_url: str | None = None
     broker_url: str | None = None
 
@@ -43,24 +45,34 @@ def cpu_quota(root: Path = Path("/")) -> int:
     return max(1, math.floor(min([allowed, *_cgroup_quotas(root)])))
 
 
+def memory_quota(root: Path = Path("/")) -> int:
+    """The bytes of memory that this process may use; 0 on Windows, which does not tell."""
+    quotas = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 0]
+    for folder, is_v2 in _cgroups(root, "memory"):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quotas.append(int((folder / ("memory.max" if is_v2 else "memory.limit_in_bytes")).read_text()))
+    return min(quotas)
+
+
 def _cgroup_quotas(root: Path) -> Iterator[float]:
-    """The quota, in cores, of this process's control group and of each group above it."""
+    """In cores."""
+    for folder, is_v2 in _cgroups(root, "cpu"):
+        files = ["cpu.max"] if is_v2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
+            if quota > 0:
+                yield quota / period
+
+
+def _cgroups(root: Path, controller: str) -> Iterator[tuple[Path, bool]]:
+    """The folders of this process's control group and of each above it, and whether they are of version 2."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
         return
     for membership in memberships:
         _, controllers, path = membership.split(":", 2)
-        if not controllers:
-            mount, files = "sys/fs/cgroup", ["cpu.max"]
-        elif "cpu" in controllers.split(","):
-            mount, files = "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-        else:
-            continue
-        group = Path(path.lstrip("/"))
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # no such file, or "max"
-                text = " ".join((root / mount / folder / name).read_text() for name in files)
-                quota, period = map(int, text.split())
-                if quota > 0:
-                    yield quota / period
+        if not controllers or controller in controllers.split(","):
+            mount, group = root / "sys/fs/cgroup" / (controllers and controller), Path(path.lstrip("/"))
+            for folder in (group, *group.parents):
+                yield mount / folder, not controllers

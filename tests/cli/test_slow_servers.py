@@ -12,7 +12,7 @@ from grouptalk_cli.client import Client
     ("server_timing", "photos"),
     [
         ("read;dur=0.1, encode;dur=60.5, describe;dur=20.0", 8),
-        ("queue;dur=9000.0, encode;dur=2000.0, describe;dur=2500.5", 2),
+        ("queue;dur=9000.0, encode;dur=400.0, describe;dur=500.5", 2),
         ("encode;dur=9000.0, describe;dur=9000.0", 1),
         ("", 8),
     ],
@@ -21,9 +21,10 @@ def test_a_slow_model_is_sent_smaller_batches(server_timing, photos):
     assert batch_size_at(server_timing) == photos
 
 
-def test_a_loading_model_is_waited_for_longer_than_a_busy_server(monkeypatch):
+def test_a_loading_model_and_a_full_queue_are_waited_out(monkeypatch):
     loading = (503, {"error": {"code": "model_loading", "message": "It is still loading."}})
-    answers = [loading, loading, (200, {"captions": []})]
+    full = (503, {"error": {"code": "queue_full", "message": "It is busy."}})
+    answers = [loading, loading, full, full, (200, {"captions": []})]
 
     class Starting(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -37,6 +38,7 @@ def test_a_loading_model_is_waited_for_longer_than_a_busy_server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Starting) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            assert Client(f"127.0.0.1:{server.server_port}").call("POST", "caption") == {"captions": []}
+            client = Client(f"127.0.0.1:{server.server_port}")
+            assert client.call("POST", "caption", repeatable=True) == {"captions": []}
         finally:
             server.shutdown()

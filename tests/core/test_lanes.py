@@ -9,7 +9,10 @@ from PIL import Image
 from skimage import data
 
 from grouptalk.captioner import find_model
-from grouptalk.engine.pipeline import Call, Lanes, Pipeline
+from grouptalk.engine.lanes import Lanes
+from grouptalk.engine.line import Pace
+from grouptalk.engine.pipeline import Call
+from grouptalk.engine.pool import Pool
 from grouptalk.options import CaptionOptions
 from grouptalk.settings import Settings
 
@@ -30,13 +33,14 @@ class Cat:
 def watched(monkeypatch):
     """Lanes on one core, and how many pictures each call of `encode` and `propose` got."""
     settings, sizes = Settings(threads=1), {"encode": [], "propose": []}
-    pipeline = Pipeline(find_model("fast", settings), settings)
+    pool = Pool(find_model("fast", settings), settings)
+    pipeline = pool.pipeline
     for name, seen in sizes.items():
         real = getattr(pipeline.model, name)
         monkeypatch.setattr(
             pipeline.model, name, lambda x, *rest, f=real, s=seen: s.append(len(x)) or f(x, *rest)
         )
-    return Lanes(pipeline), sizes
+    return Lanes(pool, Pace(0.1), max_wait=600), sizes
 
 
 def test_pictures_that_wait_are_described_together(watched):

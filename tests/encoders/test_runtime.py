@@ -4,9 +4,17 @@ import pytest
 
 from grouptalk.errors import EncoderUnavailable
 from grouptalk.runtime import Runtime
-from grouptalk.settings import Settings, cpu_quota
+from grouptalk.settings import Settings, cpu_quota, memory_quota
 
 V1 = "4:cpu,cpuacct:/docker/abc\n3:memory:/docker/abc"
+
+
+def with_control_groups(root, membership, files):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | ({"proc/self/cgroup": membership} if membership else {})).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return root
 
 
 @pytest.mark.parametrize(
@@ -26,11 +34,18 @@ def test_the_quota_is_the_least_of_affinity_and_control_groups(
     membership, files, cores, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in (files | ({"proc/self/cgroup": membership} if membership else {})).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert cpu_quota(tmp_path) == cores
+    assert cpu_quota(with_control_groups(tmp_path, membership, files)) == cores
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/pod/app", {"pod/memory.max": "5000\n", "pod/app/memory.max": "max\n"}),
+        (V1, {"memory/memory.limit_in_bytes": "5000\n"}),
+    ],
+)
+def test_memory_is_bounded_by_control_groups(membership, files, tmp_path):
+    assert memory_quota(with_control_groups(tmp_path, membership, files)) == 5000
 
 
 def test_threads_follow_the_quota_unless_they_are_set():

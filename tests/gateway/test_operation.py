@@ -78,6 +78,21 @@ def test_a_full_queue_answers_503_and_clients_that_leave_free_it(locked_server, 
         assert staying.answer()[1]["model"]["name"] == "late"
 
 
+def test_a_batch_that_fills_the_queue_keeps_out_other_batches_but_no_single_photo(locked_server, photo):
+    client, large = locked_server.client, photo.ljust(90_000, b"\0")
+    request = client.build_request("POST", "/caption/batch", files=[("images", large)] * 3)
+    headers = ADMIN | {"Content-Type": request.headers["Content-Type"]}
+    with (
+        model_that_loads_late(locked_server.home, "later"),
+        RawRequest(locked_server, "POST /caption/batch?model=later", len(request.read()), headers) as batch,
+    ):
+        batch.send(request.content)
+        wait_for(lambda: metric(locked_server, "grouptalk_queue_photos") == 3, "the batch to join")
+        assert client.post("/caption", content=photo).status_code == 200
+        assert refusal(client.post("/caption/batch", files=[("images", photo)] * 2)) == (503, "queue_full")
+    wait_for(lambda: metric(locked_server, "grouptalk_queue_bytes") == 0, "the batch to leave")
+
+
 def test_the_rest_of_a_batch_is_dropped_when_its_client_leaves(server, photo):
     request = server.client.build_request("POST", "/caption/batch", files=[("images", photo)] * 128)
     headers = {"Content-Type": request.headers["Content-Type"], "X-Request-ID": "leaves"}

@@ -3,19 +3,21 @@
 import asyncio
 import logging
 import re
+import time
 from collections import OrderedDict
 from pathlib import Path
 
 from grouptalk.bundles.catalog import ResolvedModel, resolve_shipped
-from grouptalk.engine.pipeline import Lanes, Pipeline
+from grouptalk.engine.lanes import Lanes
+from grouptalk.engine.line import Pace
+from grouptalk.engine.pool import Pool
 from grouptalk.errors import GroupTalkError, NotFound, Unavailable
 from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk_store.catalog import ModelCatalog
 from grouptalk_store.threads import in_own_thread
 
-# How long a request waits for a model to load, with and without an earlier version to answer with.
-_SHORT_WAIT, _LONG_WAIT = 10.0, 60.0
+_SHORT_WAIT = 10.0  # for a model to load, if there is an earlier version to answer with
 _RETRY_SECONDS = 10.0
 
 # By their form, since new ones appear every few months.
@@ -31,9 +33,9 @@ log = logging.getLogger(__name__)
 class LoadedModels:
     """For use on the event loop only. Every request asks the catalog, so a promotion shows at once."""
 
-    def __init__(self, settings: Settings, capacity: int) -> None:
+    def __init__(self, settings: Settings, capacity: int, max_wait: float) -> None:
         self._settings = settings
-        self._capacity = capacity
+        self._capacity, self._max_wait = capacity, max_wait
         self._catalog = ModelCatalog(settings)
         self._loaded: OrderedDict[Path, Lanes] = OrderedDict()  # least recently used first
         self._loading: dict[Path, asyncio.Task[Lanes | Unavailable]] = {}  # with recent failures
@@ -92,7 +94,8 @@ class LoadedModels:
             self._loading[resolved.path] = asyncio.create_task(self._load(resolved, ref))
         loading = self._loading[resolved.path]
         if wait:
-            await asyncio.wait([loading], timeout=_SHORT_WAIT if self._previous(ref) else _LONG_WAIT)
+            patience = min(_SHORT_WAIT, self._max_wait) if self._previous(ref) else self._max_wait
+            await asyncio.wait([loading], timeout=patience)
         if loading.done():
             return loading.result()
         return Unavailable(
@@ -104,7 +107,7 @@ class LoadedModels:
     async def _load(self, resolved: ResolvedModel, ref: str) -> Lanes | Unavailable:
         label = f"{resolved.name}:{resolved.version}"
         try:
-            lanes = await in_own_thread(_open_and_try, resolved, self._settings)
+            lanes = await in_own_thread(_open_and_try, resolved, self._settings, self._max_wait)
         except Exception as error:
             expected = isinstance(error, GroupTalkError)
             cause = str(error) if expected else "The server's log has the cause."
@@ -127,7 +130,8 @@ class LoadedModels:
         self._last_served = {ref: path for ref, path in self._last_served.items() if path in self._loaded}
 
 
-def _open_and_try(resolved: ResolvedModel, settings: Settings) -> Lanes:
-    pipeline = Pipeline(resolved, settings)
-    pipeline.warm_up()
-    return Lanes(pipeline)
+def _open_and_try(resolved: ResolvedModel, settings: Settings, max_wait: float) -> Lanes:
+    pool = Pool(resolved, settings)
+    started = time.monotonic()
+    pool.pipeline.warm_up()
+    return Lanes(pool, Pace(time.monotonic() - started), max_wait)

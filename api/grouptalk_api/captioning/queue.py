@@ -1,6 +1,10 @@
-"""How much work the gateway holds at once. Past that it answers 503 before it reads a body."""
+"""How much work the gateway holds at once. Past that it answers 503, if it can before it reads a body.
+
+Each model's `Line` also refuses what would wait too long.
+"""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,11 +13,12 @@ from typing import Annotated
 from fastapi import Depends, Request
 from starlette.requests import ClientDisconnect
 
-from grouptalk.engine.pipeline import Call, Lanes
+from grouptalk.engine.lanes import Lanes
+from grouptalk.engine.pipeline import Call
+from grouptalk.errors import QueueFull
 from grouptalk.limits import Limits
 from grouptalk_api.bodies import stream_body
 from grouptalk_api.captioning.loaded_models import LoadedModels
-from grouptalk_api.errors import QueueFull
 
 
 class Queue:
@@ -22,11 +27,12 @@ class Queue:
     def __init__(self, models: LoadedModels, limits: Limits) -> None:
         self.models = models
         self.limits = limits
-        self.photos = 0
-        self.size = 0  # bytes
+        self.requests = self.photos = 0
+        self.size = self.size_of_batches = 0  # bytes
 
-    def check_room(self) -> None:
-        if self.photos >= self.limits.max_queue_photos:
+    def check_room(self, *, for_batch: bool = False) -> None:
+        """To a single photo a batch counts as one, so that a long batch cannot keep it out."""
+        if (self.photos if for_batch else self.requests) >= self.limits.max_queue_photos:
             raise QueueFull(f"The server is full: {self.photos} photos are waiting. Try again shortly.")
 
 
@@ -36,18 +42,19 @@ class Ticket:
 
     queue: Queue
     request: Request
+    is_batch: bool = False
     photos: int = 0
     size: int = 0
 
-    async def body(self, limit: str = "max_body_bytes") -> AsyncGenerator[bytes]:
-        """The request's body, within the field `limit` of `Limits`."""
-        queue = self.queue
+    async def body(self, *, batch: bool = False) -> AsyncGenerator[bytes]:
+        queue, self.is_batch = self.queue, batch
+        queue.check_room(for_batch=batch)
         with self.request.state.timings.stage("read"):
-            async for chunk in stream_body(self.request, limit):
-                self.size += len(chunk)
-                queue.size += len(chunk)
-                # Alone, a request always fits: its own limit is then the one that counts.
-                if queue.size > max(queue.limits.max_queue_bytes, self.size):
+            async for chunk in stream_body(self.request, "max_batch_bytes" if batch else "max_body_bytes"):
+                self._hold(len(chunk))
+                # A request always fits alone, and a single photo beside batches: its own limit then counts.
+                others = queue.size - self.size - (0 if batch else queue.size_of_batches)
+                if others and queue.size > queue.limits.max_queue_bytes:
                     raise QueueFull("The server is full of other uploads. Try again shortly.")
                 yield chunk
 
@@ -59,24 +66,32 @@ class Ticket:
 
         A batch joins whole while any place is free, so that single photos cannot starve it.
         """
-        queue = self.queue
-        queue.check_room()
-        self.photos += photos
+        queue, arrived = self.queue, time.monotonic()
+        queue.check_room(for_batch=self.is_batch)
+        self.photos = photos
         queue.photos += photos
+        queue.requests += 1
         async with _while_connected(self.request):
             lanes, notices = await queue.models.get(model, or_default=or_default)
-            yield lanes, Call(notices, queue.limits, self.request.state.timings)
+            yield lanes, Call(notices, queue.limits, self.request.state.timings, arrived=arrived)
+
+    def give_back(self) -> None:
+        self.queue.photos -= self.photos
+        self.queue.requests -= bool(self.photos)
+        self._hold(-self.size)
+
+    def _hold(self, size: int) -> None:
+        self.size += size
+        self.queue.size += size
+        self.queue.size_of_batches += size * self.is_batch
 
 
 async def _ticket(request: Request) -> AsyncIterator[Ticket]:
-    queue: Queue = request.app.state.queue
-    queue.check_room()
-    ticket = Ticket(queue, request)
+    ticket = Ticket(request.app.state.queue, request)
     try:
         yield ticket
     finally:
-        queue.photos -= ticket.photos
-        queue.size -= ticket.size
+        ticket.give_back()
 
 
 InQueue = Annotated[Ticket, Depends(_ticket, scope="function")]

@@ -65,7 +65,7 @@ class Upload:
         self._batch = batch
 
     async def read(self) -> Self:
-        chunks = self._ticket.body("max_batch_bytes" if self._batch else "max_body_bytes")
+        chunks = self._ticket.body(batch=self._batch)
         media_type, parameters = parse_options_header(self._ticket.request.headers.get("content-type"))
         if boundary := parameters.get(b"boundary"):
             await self._read_form(chunks, boundary)

@@ -6,7 +6,10 @@ import { askForKey, currentKey } from "./key.js";
 // Found from this file's own address, so that a proxy's sub-path needs no setting.
 const ROOT = new URL("../", import.meta.url);
 const RETRIES_WHEN_BUSY = 4;
-const MODEL_LOADING = "model_loading"; // waited out however long it lasts: a first start downloads gigabytes
+
+/** Waited out however long it lasts: a first start downloads gigabytes, and others' photos may take minutes. */
+const endsByItself = (path, { code }) =>
+  code === "model_loading" || (code === "queue_full" && path.startsWith("caption"));
 
 /** A tagged template that keeps each value inside its own segment: route`jobs/${id}`. */
 export const route = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -26,7 +29,7 @@ export async function request(path, { method = "GET", query = {}, json, body, he
     const wait = Number(response.headers.get("Retry-After"));
     if ([401, 403].includes(response.status)) {
       if (key === currentKey() && !(await askForKey(error.message))) throw error;
-    } else if (wait && (error.code === MODEL_LOADING || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
+    } else if (wait && (endsByItself(path, error) || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
     else throw error;
   }
 }

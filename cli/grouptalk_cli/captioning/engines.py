@@ -17,6 +17,7 @@ from PIL import Image
 
 from grouptalk.captioner import find_model
 from grouptalk.engine.pipeline import Call, Pipeline
+from grouptalk.engine.pool import Pool
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions, LimitExceeded, UnreadableImage
 from grouptalk.limits import Limits
 from grouptalk.options import CaptionOptions
@@ -25,15 +26,16 @@ from grouptalk.settings import Settings
 from grouptalk_cli.client import Client, timeout_for
 
 _BATCH_SIZE = 8
-# Of a server's work. Several batches are under way at once, and proxies commonly give up after a minute.
-_SECONDS_PER_BATCH = 10
+# Of a server's work. A batch saves a slow model nothing, and its server takes only few batches at once.
+_SECONDS_PER_BATCH = 2
 
 
 class LocalEngine:
     def __init__(self, model: str | None, options: CaptionOptions) -> None:
         settings = Settings()
         resolved = find_model(model, settings)
-        self._pipeline = Pipeline(resolved, settings)
+        self._pool = Pool(resolved, settings)
+        self._pipeline = self._pool.pipeline
         self._options, self._notices = options, resolved.warnings
         self._pipeline.check(options)
         self.model, self.batches_at_once = self._pipeline.info, self._pipeline.threads
@@ -45,13 +47,12 @@ class LocalEngine:
         if distinct and len(photos) > limits.max_batch_images:  # each is compared with every other
             what = f"--distinct got a set of {len(photos):,} photos"
             return [limits.exceeded("max_batch_images", what, "Split it into folders")] * len(photos)
-        return self._pipeline.caption(photos, self._options, Call(self._notices), distinct=distinct)
+        work = partial(Pipeline.caption, images=photos, options=self._options, distinct=distinct)
+        return self._pool.submit(work, Call(self._notices)).result()
 
 
 class RemoteEngine:
-    batches_at_once = 3
-
-    def __init__(self, client: Client, model: str | None, options: CaptionOptions) -> None:
+    def __init__(self, client: Client, model: str | None, options: CaptionOptions, *, distinct: bool) -> None:
         self._client = client
         self._query: dict[str, Any] = options.model_dump(exclude_defaults=True)
         if options.exclude:
@@ -60,9 +61,12 @@ class RemoteEngine:
         picture = io.BytesIO()
         Image.linear_gradient("L").save(picture, "PNG")
         query = {"model": model} if model else {}
-        with client.stream("POST", "caption", params=query, content=picture.getvalue()) as response:
+        with client.stream(
+            "POST", "caption", repeatable=True, params=query, content=picture.getvalue()
+        ) as response:
             self.model = CaptionResult.model_validate(client.json_of(response)).model
         self.batch_size = batch_size_at(response.headers.get("Server-Timing", ""))
+        self.batches_at_once = 1 if distinct and self.batch_size == 1 else 3
         self._query["model"] = f"{self.model.name}:{self.model.version}"
 
     def caption(self, photos: Sequence[Path], *, distinct: bool) -> list[Outcome]:
@@ -102,8 +106,12 @@ class RemoteEngine:
 Engine = LocalEngine | RemoteEngine
 
 
-def open_engine(server: str | None, model: str | None, options: CaptionOptions) -> Engine:
-    return RemoteEngine(Client(server), model, options) if server else LocalEngine(model, options)
+def open_engine(
+    server: str | None, model: str | None, options: CaptionOptions, *, distinct: bool = False
+) -> Engine:
+    if server:
+        return RemoteEngine(Client(server), model, options, distinct=distinct)
+    return LocalEngine(model, options)
 
 
 def batches_of(engine: Engine, photos: list[Path]) -> list[list[Path]]:

@@ -119,11 +119,11 @@ class Run:
     def _engine_of_run(self) -> Engine:
         earlier = self.journal.model if self.journal else None
         if earlier is None:
-            return open_engine(self.server, self.model, self.options)
+            return open_engine(self.server, self.model, self.options, distinct=self.distinct)
         reference = f"{earlier.name}:{earlier.version}"
         tell(f"Going on from an interrupted run, with its model {reference}.")
         try:
-            engine = open_engine(self.server, reference, self.options)
+            engine = open_engine(self.server, reference, self.options, distinct=self.distinct)
             if engine.model.digest == earlier.digest:
                 return engine
         except NotFound:

@@ -3,12 +3,11 @@
 Threads take turns at the cores, and pictures that wait for the same stage pass it together.
 """
 
-import asyncio
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -56,6 +55,7 @@ class Call:
     limits: Limits | None = None
     timings: Timings = field(default_factory=Timings)
     dropped: threading.Event = field(default_factory=threading.Event)  # nobody waits for the answer now
+    arrived: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class _Picture:
     encoded: Any
 
 
-_Encoded = _Picture | GroupTalkError
+Encoded = _Picture | GroupTalkError
 
 
 class Pipeline:
@@ -134,7 +134,7 @@ class Pipeline:
             result = only(self.describe([picture], options, call, distinct=False))
             return result, self._rank(picture, result.keywords or [], call)
 
-    def encode(self, images: Iterable[Source], call: Call, region: Region | None = None) -> list[_Encoded]:
+    def encode(self, images: Iterable[Source], call: Call, region: Region | None = None) -> list[Encoded]:
         def encode(photos: list[Photo]) -> list[_Picture]:
             return list(map(_Picture, photos, self.model.encode(np.stack([p.pixels for p in photos]))))
 
@@ -143,7 +143,7 @@ class Pipeline:
             return _past_errors(photos, lambda good: self._encoding.run(good, encode, call.dropped))
 
     def describe(
-        self, pictures: Sequence[_Encoded], options: CaptionOptions, call: Call, *, distinct: bool
+        self, pictures: Sequence[Encoded], options: CaptionOptions, call: Call, *, distinct: bool
     ) -> list[Outcome]:
         def describe(good: list[_Picture]) -> list[Outcome]:
             if distinct and len(good) > 1:
@@ -231,72 +231,6 @@ class Pipeline:
 
     def _is_describable(self, picture: _Picture) -> bool:
         return not _is_blank(picture.photo) and self.model.is_describable(picture.encoded)
-
-
-class Lanes:
-    """A pipeline for an event loop. A few pictures are under way at once, each in a thread.
-
-    The rest wait as they were sent. Cancelling a task drops what is left of its work.
-    """
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        self._threads = ThreadPoolExecutor(pipeline.batching.lanes, thread_name_prefix="lane")
-
-    async def caption(
-        self, images: Sequence[Source], options: CaptionOptions, call: Call, *, distinct: bool = False
-    ) -> list[Outcome]:
-        pipeline = self.pipeline
-        if options.exclude or options.neutral:  # these go through the whole vocabulary
-            await asyncio.to_thread(pipeline.check, options)
-        else:
-            pipeline.check(options)
-        if not distinct:
-            return await self._for_each(
-                images, lambda image: pipeline.caption([image], options, call)[0], call
-            )
-
-        def encode(image: Source) -> _Encoded:
-            with pipeline.model.at_work():
-                return pipeline.encode([image], call, options.region)[0]
-
-        pictures = await self._for_each(images, encode, call)
-        return await self._in_lane(lambda: pipeline.describe(pictures, options, call, distinct=True), call)
-
-    async def rank(self, image: Source, texts: Sequence[str], call: Call) -> list[float]:
-        return await self._in_lane(lambda: self.pipeline.rank(image, texts, call), call)
-
-    async def caption_and_rank_keywords(
-        self, image: Source, options: CaptionOptions, call: Call
-    ) -> tuple[CaptionResult, list[float]]:
-        self.pipeline.check(options)
-        return await self._in_lane(
-            partial(self.pipeline.caption_and_rank_keywords, image, options, call), call
-        )
-
-    async def _for_each(
-        self, images: Sequence[Source], work: Callable[[Source], Result], call: Call
-    ) -> list[Result]:
-        # A batch lines up only a few pictures at a time, so that other callers get their turns in between.
-        lined_up = asyncio.Semaphore(self.pipeline.batching.lanes)
-
-        async def in_order(image: Source) -> Result:
-            async with lined_up:
-                return await self._in_lane(partial(work, image), call)
-
-        return await asyncio.gather(*map(in_order, images))
-
-    async def _in_lane(self, work: Callable[[], Result], call: Call) -> Result:
-        def start() -> Result:
-            call.timings.add("queue", time.perf_counter() - queued)
-            return work()
-
-        queued = time.perf_counter()
-        try:
-            return await asyncio.wrap_future(self._threads.submit(start))
-        except BaseException:
-            call.dropped.set()
-            raise
 
 
 def _past_errors(
