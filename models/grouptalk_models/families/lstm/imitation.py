@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 from grouptalk_models.families.lstm.corpus import Corpus
 from grouptalk_models.families.lstm.network import CaptionModel
@@ -16,6 +16,21 @@ _NEIGHBOURS = 3
 _NEVER = -1e4
 _NEAR_ANCHORS = 24
 _MAX_BLEND = 1.6  # a picture is blended with up to this much of an anchor like it
+_SURPRISING = 3.0  # a word's loss, in nats
+_RECURRING = 3
+
+
+def first_novelties(corpus: Corpus, surprise: Tensor, known_words: int) -> Tensor:
+    """Where each caption first shows its owner's wording: a new word, or a surprising one that recurs.
+
+    Describers that all learn a few ordinary captions come to write alike. So only the first learns whole
+    captions, and the others keep their own way into a sentence. surprise: (captions, time).
+    """
+    words = corpus.words.long()
+    pairs = pad(words[:, :-1], (1, 0)) * (int(words.max()) + 1) + words
+    _, kinds, counts = pairs.unique(return_inverse=True, return_counts=True)
+    is_novel = (words >= known_words) | ((surprise > _SURPRISING) & (counts[kinds] >= _RECURRING))
+    return (is_novel.cumsum(dim=1) == 0).sum(dim=1)
 
 
 class Imitation:

@@ -18,7 +18,7 @@ from grouptalk.training import TrainingOptions
 from grouptalk_models.families.lstm.corpus import Corpus
 from grouptalk_models.families.lstm.describers import length_habits
 from grouptalk_models.families.lstm.export.bundle import Trained
-from grouptalk_models.families.lstm.imitation import Imitation, Renaming
+from grouptalk_models.families.lstm.imitation import Imitation, Renaming, first_novelties
 from grouptalk_models.families.lstm.network import Architecture, CaptionModel
 from grouptalk_models.families.lstm.new_words import guess_embeddings
 from grouptalk_models.families.lstm.plan import Plan
@@ -131,6 +131,10 @@ def make_trainer(
     trainer = Trainer(model, trained.vocabulary, corpus, rules, plan, imitation)
     trainer.new_words = len(trained.vocabulary) - known_words if base else 0
     trainer.habits = None if base else length_habits(corpus, len(model.describers))
+    if base and imitation:
+        surprise = trainer.losses_by_word(model.describers[0], corpus, torch.arange(len(corpus)))
+        starts = first_novelties(corpus, surprise, known_words)
+        trainer.learns_from = dict.fromkeys(range(1, len(base.model.describers)), starts)
     return trainer
 
 

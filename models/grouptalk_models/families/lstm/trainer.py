@@ -63,6 +63,8 @@ class Trainer(nn.Module):
             fused=True,
         )
         self.new_words = 0
+        # For the base's later describers: where in each caption they start to learn. See `first_novelties`.
+        self.learns_from: dict[int, Tensor] = {}
         self.habits: Habits | None = None  # without them, the describers find their own
 
     def train_on(
@@ -100,8 +102,14 @@ class Trainer(nn.Module):
             with mixed_precision(self.model.device):
                 batch = corpus.batch(batch_rows)
                 logits, words = self.predict(self.model, network, batch)
-                loss = word_losses(logits, words, batch).sum() / batch.present.sum()
-                losses.append(loss.item())
+                shares = word_losses(logits, words, batch) / batch.present.sum()
+                losses.append(shares.sum().item())
+                if describer in self.learns_from:
+                    is_learned = (
+                        torch.arange(shares.shape[1]) >= self.learns_from[describer][batch_rows, None]
+                    )
+                    shares = shares * is_learned.to(shares.device)
+                loss = shares.sum()
                 if weight or discriminator:
                     loss = loss + self.added_terms(logits, words, batch, weight, discriminator)
                 if contest and len(contested[step]):
