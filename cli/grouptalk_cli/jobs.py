@@ -32,7 +32,7 @@ def list_jobs(as_json: AsJson = False, server: Server = None) -> None:
 
 @app.command("show")
 def show_job(job_id: JobId, as_json: AsJson = False, server: Server = None) -> None:
-    """Show a job's state, and its scores once it is done."""
+    """Show a job's state, and its verdict once it is done."""
     _describe(open_backend(server).job(job_id), as_json)
 
 
@@ -68,10 +68,16 @@ def follow(fetch: Callable[[str], dict[str, Any]], job_id: str, as_json: bool) -
     raise Exit(0 if job["status"] == "succeeded" else 1)
 
 
-def show_metrics(metrics: dict[str, Any]) -> None:
-    before, after = metrics["before"], metrics["after"]
-    show(f"Trained on {metrics['training_images']:,} photos; scored on {metrics['held_out_images']:,} more.")
-    show_scores({"BEFORE": before, "AFTER": after} if before else {"AFTER": after})
+def show_result(job: dict[str, Any]) -> None:
+    from grouptalk.training import FEWEST_TO_JUDGE, JobMetrics
+
+    metrics = JobMetrics(**job["metrics"])
+    show(f"Verdict: {metrics.verdict}. {metrics.explanation}")
+    for warning in job.get("warnings", []):  # a server of release 0.1.0 gives none
+        show(f"Warning: {warning['message']}")
+    show(f"Trained on {metrics.training_images:,} photos; scored on {metrics.held_out_images:,} more.")
+    if metrics.held_out_images >= FEWEST_TO_JUDGE:
+        show_scores(({"BEFORE": metrics.before} if metrics.before else {}) | {"AFTER": metrics.after})
 
 
 def _model(job: dict[str, Any]) -> str:
@@ -91,4 +97,4 @@ def _describe(job: dict[str, Any], as_json: bool) -> None:
     for reason in filter(None, [job["waiting"], job["error"]]):
         show(reason["message"])
     if job["metrics"]:
-        show_metrics(job["metrics"])
+        show_result(job)

@@ -7,7 +7,7 @@ from typer import Option
 from grouptalk.errors import InvalidOptions
 from grouptalk_cli.backends import RemoteServer
 from grouptalk_cli.common_options import AsJson, CaptionColumn, DatasetPath, Promote, Server, Subjects
-from grouptalk_cli.jobs import follow, show_metrics
+from grouptalk_cli.jobs import follow, show_result
 from grouptalk_cli.models import show_new_version
 from grouptalk_cli.terminal import show, show_json, tell
 from grouptalk_cli.training.request import TrainingRequest
@@ -20,7 +20,7 @@ def train(
         str | None,
         Option(
             metavar="NAME[:VERSION]",
-            help="The model to start from. Left out: the default one.",
+            help="The model to start from. Left out: NAME's live version, or else the default model.",
         ),
     ] = None,
     from_scratch: Annotated[bool, Option("--from-scratch", help="Start from no model at all.")] = False,
@@ -84,7 +84,7 @@ def _train_here(request: TrainingRequest, *, as_json: bool) -> None:
     if as_json:
         show_json(made)
     else:
-        show_metrics(made["metrics"])
+        show_result(made)
         show_new_version(made["model"])
 
 

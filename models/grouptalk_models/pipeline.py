@@ -1,24 +1,31 @@
-"""From a dataset to a finished bundle: what `grouptalk train` and a worker run."""
+"""From a dataset to a finished bundle and its verdict: what `grouptalk train` and a worker run."""
 
 import math
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
+
 from grouptalk.bundles import Bundle
+from grouptalk.bundles.catalog import ResolvedModel
+from grouptalk.bundles.trained_pictures import trained_pictures
 from grouptalk.datasets import Dataset, check_trainable, hold_out
-from grouptalk.engine.evaluation import score_model
+from grouptalk.images.fingerprints import fingerprints, is_among
 from grouptalk.settings import Settings
-from grouptalk.training import Progress, Sample, TrainingOptions, TrainingReport
+from grouptalk.training import Progress, TrainingOptions, TrainingReport
+from grouptalk_models.comparison.baseline import open_baseline
+from grouptalk_models.comparison.report import compare
 from grouptalk_models.training.hardware import prepare_device
-from grouptalk_models.training.job import Job, Outcome
+from grouptalk_models.training.job import EXPORT_END, Job, Outcome
+from grouptalk_models.training.manifests import record_training
 
 # Each takes a Job and gives an Outcome. By name, so that a job imports only its own family.
 _FAMILIES = {"lstm": "grouptalk_models.families.lstm.job:run_job"}
 _FROM_SCRATCH = "lstm"
 _MAX_SCORED = 1000  # held-out images; a given dev split may have tens of thousands
-_SAMPLES = 24
 
 
 def train_model(
@@ -30,35 +37,38 @@ def train_model(
     output: Path,
     settings: Settings,
     on_progress: Callable[[Progress], None],
+    base_name: str = "the base model",
+    live: ResolvedModel | None = None,
 ) -> TrainingReport:
-    """Write the bundle `output`. Run again with the same `work_dir`, it goes on from its checkpoint."""
+    """Write the bundle `output`, and compare it with the `live` version, or else with the base.
+
+    Run again with the same `work_dir`, it goes on from its checkpoint.
+    """
     family = base.manifest.family if base else _FROM_SCRATCH
     check_trainable(len(dataset.examples), from_scratch=base is None)
     device = prepare_device(settings)
-    training, held_out = hold_out(dataset, options.seed)
-    held_out = held_out[:: math.ceil(len(held_out) / _MAX_SCORED)]
+    on_progress(Progress("features", 0.0))
+    baseline = open_baseline(live, base, base_name, work_dir)
+
+    images = [example.image for example in dataset.examples]
+    prints = fingerprints([dataset.root / image for image in images])
+    is_seen = np.zeros(len(images), bool)
+    for bundle in filter(None, [base, baseline and baseline.bundle]):
+        is_seen |= is_among(prints, trained_pictures(bundle))
+    seen = {image for image, flag in zip(images, is_seen, strict=True) if flag}
+    training, held_out = hold_out(dataset, options.seed, seen=seen)
+    unseen = [example for example in held_out if example.image not in seen]
+    held_out = (unseen or held_out)[:: math.ceil(len(unseen or held_out) / _MAX_SCORED)]
 
     shutil.rmtree(output, ignore_errors=True)  # what an interrupted attempt left
-    on_progress(Progress("features", 0.0))
-    outcome: Outcome = resolve_name(_FAMILIES[family])(
-        Job(dataset.root, training, held_out, options, base, work_dir, output, settings, device, on_progress)
+    job = Job(
+        dataset.root, training, held_out, options, base, work_dir, output, settings, device, on_progress
     )
-    on_progress(Progress("evaluation", 1.0, 0.0))
+    outcome: Outcome = resolve_name(_FAMILIES[family])(job)
 
-    before, references = outcome.before, [example.captions for example in held_out]
-    return TrainingReport(
-        training_images=len(training),
-        held_out_images=len(held_out),
-        new_words=outcome.new_words,
-        before=score_model(before, references) if before else None,
-        after=outcome.bundle.manifest.scores,
-        samples=[
-            Sample(
-                image=held_out[index].image,
-                references=list(references[index]),
-                before=before[index].served if before else [],
-                after=outcome.after[index].served,
-            )
-            for index in range(0, len(held_out), math.ceil(len(held_out) / _SAMPLES))
-        ],
-    )
+    on_progress(Progress("evaluation", EXPORT_END))
+    trained = {example.image for example in training}
+    bundle = record_training(outcome.bundle, base, prints[[i in trained for i in images]], outcome.new_words)
+    report = compare(job, replace(outcome, bundle=bundle), baseline, dataset.copy_of, is_fair=bool(unseen))
+    on_progress(Progress("evaluation", 1.0, 0.0))
+    return report

@@ -9,11 +9,14 @@ from torch import Tensor
 
 from grouptalk.families.lstm.manifest import SearchDefaults
 from grouptalk.families.manifest import TrainingEntry
+from grouptalk.settings import Settings
 from grouptalk.training import EncoderName
-from grouptalk_models.families.lstm.evaluation import finish
+from grouptalk_models.families.lstm.calibration import calibrate
 from grouptalk_models.families.lstm.export.bundle import Trained, write_bundle
 from grouptalk_models.families.lstm.preparation import MAX_ANCHORS
 from grouptalk_models.families.lstm.trainer import Trainer
+from grouptalk_models.families.lstm.trial import LstmTrial
+from grouptalk_models.training.manifests import complete_manifest
 from recipes.foundation import SEARCH, Foundation, features_of
 from recipes.non_photos import draw_examples, fit_probe
 from recipes.stand_ins import TextToImage, with_stand_ins
@@ -61,6 +64,8 @@ def publish(
     )
     shutil.rmtree(output, ignore_errors=True)
     bundle = write_bundle(trained, output, training=origin, check_on=photos[:8])
-    bundle, _ = finish(bundle, features_of(coco.dev_files, encoder, work).numpy(), coco.dev_references)
-    scores = bundle.manifest.scores
+    dev = features_of(coco.dev_files, encoder, work).numpy()
+    trial = LstmTrial(calibrate(bundle, dev, coco.dev_references), work, Settings())
+    described = trial.describe(list(trial.model.from_features(dev)))
+    scores = complete_manifest(trial.bundle, described, coco.dev_references).manifest.scores
     print(f"{output}: on the dev photos, CIDEr {scores['cider']:.1f} and mBLEU-4 {scores['mbleu_4']:.2f}")

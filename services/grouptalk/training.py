@@ -7,9 +7,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from grouptalk.errors import InvalidOptions
 from grouptalk.options import MAX_DESCRIBERS
+from grouptalk.results import Notice
 
 EncoderName = Literal["siglip2", "resnet50", "vgg16"]
 Stage = Literal["features", "base", "grouptalk", "ranker", "export", "evaluation"]
+Verdict = Literal["better", "worse", "unclear"]
+
+FEWEST_TO_JUDGE = 8  # held-out pictures; with fewer, scores are mostly luck
 
 _SHIPPED_BY_ENCODER = {"siglip2": "general", "resnet50": "fast"}
 
@@ -55,23 +59,42 @@ class Progress:
 
 
 class Sample(BaseModel):
-    """A held-out picture with what people, the base model and the new model say of it."""
+    """A held-out picture with what people, the earlier model and the new one say of it."""
 
     image: str  # relative to the dataset's root
     references: list[str]
-    before: list[str]  # empty when trained from scratch
+    before: list[str]  # empty when nothing was compared
     after: list[str]
 
 
 class JobMetrics(BaseModel):
     """Scores on the held-out pictures: times 100, except `mbleu_*` and `div_*`, which run from 0 to 1."""
 
+    verdict: Verdict = Field("unclear", description="On the new version, beside `compared_with`.")
+    explanation: str = Field(
+        "This job ran before GroupTalk gave verdicts.", description="Why, in a sentence."
+    )
+    compared_with: str | None = Field(
+        None, description="The version that was live, or else the base.", examples=["birds:1"]
+    )
     training_images: int
     held_out_images: int
     new_words: list[str]
-    before: dict[str, float] | None = Field(description="The base model's; null when trained from scratch.")
+    before: dict[str, float] | None = Field(description="Those of `compared_with`, if it could be scored.")
     after: dict[str, float]
 
 
 class TrainingReport(JobMetrics):
+    warnings: list[Notice]
     samples: list[Sample]
+
+
+def may_promote(wanted: bool, verdict: Verdict) -> bool:
+    """Only a person can make a worse version replace a live one."""
+    return wanted and verdict != "worse"
+
+
+NOT_PROMOTED = Notice(
+    code="not_promoted",
+    message="The new version is worse, so the old one stays live. You can still make it live yourself.",
+)

@@ -13,8 +13,8 @@ from sqlalchemy import Select, delete, select, update
 from sqlalchemy.orm import Session
 
 from grouptalk.errors import Conflict
-from grouptalk.results import ModelInfo
-from grouptalk.training import JobMetrics, Progress, TrainingOptions
+from grouptalk.results import ModelInfo, Notice
+from grouptalk.training import NOT_PROMOTED, JobMetrics, Progress, TrainingOptions, may_promote
 from grouptalk_store.database import Database, now
 from grouptalk_store.jobs import add_event, set_status
 from grouptalk_store.models import Models
@@ -35,6 +35,7 @@ class AttemptOver(Conflict):
 class Attempt:
     job: str
     number: int
+    name: str
     dataset: str
     parts: tuple[Part, ...]
     caption_column: str | None
@@ -64,6 +65,7 @@ class Attempts:
             return Attempt(
                 job=row.id,
                 number=row.attempt,
+                name=row.name,
                 dataset=row.dataset,
                 parts=tuple(Part(**part) for part in parts),
                 caption_column=row.caption_column,
@@ -80,11 +82,20 @@ class Attempts:
                     add_event(session, row, step.metrics)
 
     def succeed(
-        self, attempt: Attempt, bundle_folder: Path, metrics: JobMetrics, samples: list[IllustratedSample]
+        self,
+        attempt: Attempt,
+        bundle_folder: Path,
+        metrics: JobMetrics,
+        samples: list[IllustratedSample],
+        warnings: Sequence[Notice] = (),
     ) -> None:
         """The version and the job's success are one transaction."""
         with self._models.staged(bundle_folder) as bundle, self._own(attempt) as (session, row):
-            version = self._models.add_version(session, row.name, bundle, promote=row.promote, job=row.id)
+            promote = may_promote(row.promote, metrics.verdict)
+            version = self._models.add_version(session, row.name, bundle, promote=promote, job=row.id)
+            if row.promote and not version.live:
+                warnings = [*warnings, NOT_PROMOTED]
+            row.warnings = [warning.model_dump() for warning in warnings]
             row.model = version.model_dump(include=set(ModelInfo.model_fields))
             row.metrics = metrics.model_dump(mode="json")
             row.samples = [sample.model_dump() for sample in samples]

@@ -53,9 +53,18 @@ class ModelCatalog:
         path = store.home.model(name) / listing.folders[version]
         return ResolvedModel(name, version, path, digest=listing.digests.get(version))
 
-    def resolve_base(self, ref: str | None, options: TrainingOptions) -> ResolvedModel:
-        """The model that training starts from. None is the default model, if it has the options' encoder."""
-        model = self.resolve(ref)
+    def live_version(self, name: str) -> ResolvedModel | None:
+        try:
+            return self.resolve(name)
+        except NotFound:
+            return None
+
+    def resolve_base(self, ref: str | None, options: TrainingOptions, name: str) -> ResolvedModel:
+        """The model that training of `name` starts from.
+
+        None is that name's live version, or else the default model, if it has the options' encoder.
+        """
+        model = self.resolve(ref) if ref else self.live_version(name) or self.resolve()
         if not ref and (other := options.base_in_place_of(read_manifest(model.path)[0].encoder.name)):
             return self.resolve(other)
         return model

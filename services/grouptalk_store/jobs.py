@@ -113,7 +113,8 @@ class Jobs:
             }
             if events:
                 job = self._show(session, row)
-                outcome = {name: getattr(job, name) for name in ("waiting", "model", "metrics", "error")}
+                names = ("waiting", "model", "metrics", "warnings", "error")
+                outcome = {name: getattr(job, name) for name in names}
                 events[row.last_event] = events[row.last_event].model_copy(update=outcome)
             return events, row.status not in ACTIVE
 

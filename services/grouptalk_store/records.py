@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from grouptalk.datasets import Dataset
 from grouptalk.datasets.problems import Problem, storable
 from grouptalk.errors import GroupTalkError
-from grouptalk.results import ModelInfo
+from grouptalk.results import ModelInfo, Notice
 from grouptalk.training import JobMetrics, Sample, Stage, TrainingOptions
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -93,10 +93,12 @@ class JobRequest(TrainingOptions):
         None,
         min_length=1,
         max_length=200,
-        description="`name` or `name:3`; null trains from scratch. Left out, the server's default model, "
-        "or `general` if that cannot be retrained.",
+        description="`name` or `name:3`; null trains from scratch. Left out, the live version of `name`, "
+        "or else the server's default model.",
     )
-    promote: bool = Field(False, description="Make the new version live. A name's first always is.")
+    promote: bool = Field(
+        False, description="Make the new version live, unless it is `worse`. A name's first always is."
+    )
 
 
 class JobState(_Record):
@@ -108,6 +110,7 @@ class JobState(_Record):
     waiting: Reason | None = Field(None, description="Why a `queued` job has not started.")
     model: ModelInfo | None = Field(None, description="The version that a `succeeded` job made.")
     metrics: JobMetrics | None = None
+    warnings: list[Notice] = Field([], description="What to know before using the version.")
     error: Reason | None = Field(None, description="Why the job `failed`.")
 
 

@@ -67,6 +67,7 @@ class JobRow(Table):
     last_event: Mapped[int] = mapped_column(default=0)
     model: Mapped[Json | None]
     metrics: Mapped[Json | None]
+    warnings: Mapped[list[Json]] = mapped_column(default=list, server_default="[]")
     error: Mapped[Json | None]
     samples: Mapped[list[Json]] = mapped_column(default=list, deferred=True)
 

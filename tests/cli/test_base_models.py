@@ -2,7 +2,7 @@
 
 import pytest
 
-from grouptalk.bundles import SHIPPED_VERSIONS
+from grouptalk.bundles import SHIPPED_VERSIONS, shipped_path
 from grouptalk.settings import Settings
 from grouptalk_store import Store
 from tests.support.retraining import sidecar_files, upload
@@ -32,6 +32,17 @@ def test_a_job_starts_from_the_default_model_or_from_the_one_with_its_encoder(se
     job = {"dataset": upload(server.client, sidecar_files())["id"], "name": "birds", "encoder": encoder}
     accepted = server.client.post("/jobs", json=job).json()
     assert accepted["base_model"] == f"{base}:{SHIPPED_VERSIONS.get(base, 1)}"
+
+
+def test_a_job_under_an_existing_name_starts_from_its_live_version(server, train):
+    Store(Settings(home=server.home)).models.publish("finches", shipped_path("fast"))
+    job = {"dataset": upload(server.client, sidecar_files())["id"], "name": "finches"}
+    bases = [
+        server.client.post("/jobs", json=job | more).json()["base_model"]
+        for more in ({}, {"base_model": "large"})
+    ]
+    assert bases == ["finches:1", "large:1"]
+    assert "uses the encoder resnet50" in train("--name", "finches", "--encoder", "vgg16").err
 
 
 def test_the_command_checks_its_options_against_the_base_before_it_reads_the_dataset(train):

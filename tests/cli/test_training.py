@@ -3,8 +3,15 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
+from skimage import data
 
-from tests.support.albums import save_dataset
+from grouptalk.bundles import shipped_path
+from grouptalk.datasets import hold_out, read_dataset
+from grouptalk.settings import Settings
+from grouptalk_store import Store
+from tests.support.albums import CAPTIONS, save_dataset, save_photo
+from tests.support.dataset_files import write_files
 from tests.support.server import running_server, wait_for
 
 
@@ -64,3 +71,32 @@ def test_killed_training_goes_on_and_gives_a_model_that_the_gateway_serves(group
     with running_server(tmp_path / ".home", default_model="pets") as server:
         answer = server.client.post("/caption", content=(pets / "images/0.jpg").read_bytes()).json()
     assert answer["model"]["digest"] == result["model"]["digest"]
+
+
+def test_mixed_up_captions_give_a_worse_version_that_stays_off_and_knows_its_pictures(grouptalk, tmp_path):
+    for number in range(32):
+        save_photo(file := tmp_path / f"mixed/{number}.jpg", number)
+        file.with_suffix(".txt").write_text(list(CAPTIONS.values())[(number + 1) % len(CAPTIONS)])
+    Store(Settings()).models.publish("pets", shipped_path("general"))
+
+    trained = grouptalk("train", "mixed", "--name", "pets", "--epochs", "1", "--promote")
+
+    verdict, warning, *rest = trained.out.splitlines()
+    assert verdict.startswith("Verdict: worse. Worse than pets:1")
+    assert "do not seem to belong to their pictures" in warning
+    assert rest[-1].startswith("pets:2 is ready.")
+
+    grouptalk("model", "download", "pets:2")
+    grouptalk("model", "import", "pets-2.zip", "--name", "moved")
+    for number in range(4):
+        Image.open(tmp_path / f"mixed/{number}.jpg").resize((200, 150)).save(tmp_path / f"{number}.webp")
+    Image.fromarray(data.camera()).save(tmp_path / "4.webp")
+    files = {f"copy-{n}.webp": (tmp_path / f"{n}.webp").read_bytes() for n in range(5)}
+    write_files(tmp_path / "copies", files | {f"copy-{n}.txt": "A photo." for n in range(5)})
+    held_out = {example.image for example in hold_out(read_dataset(tmp_path / "mixed"))[1]}
+    known = sum(f"{number}.jpg" not in held_out for number in range(4))
+
+    scored = grouptalk("evaluate", "copies", "--model", "moved", "--json")
+
+    assert scored.lines[0]["trained_on"] == known > 0
+    assert f"moved:1 was trained on {known} of these 5 images" in scored.err

@@ -9,6 +9,7 @@ from skimage import data as photos
 from grouptalk.datasets import Dataset, Example, check_trainable, hold_out, read_dataset
 from grouptalk.datasets.copies import find_copies
 from grouptalk.errors import InvalidDataset
+from grouptalk.images.fingerprints import fingerprints, is_among
 from tests.support.dataset_files import PICTURE, write_files
 from tests.support.odd_images import cat, saved
 
@@ -19,7 +20,7 @@ def dataset_of(count: int, *, split=lambda n: None, group=lambda n: None) -> Dat
     )
 
 
-@pytest.mark.parametrize(("count", "held"), [(10, 2), (100, 15), (10_000, 500)])
+@pytest.mark.parametrize(("count", "held"), [(10, 2), (32, 8), (100, 15), (10_000, 500)])
 def test_about_a_seventh_is_held_out_and_at_most_500(count, held):
     dataset = dataset_of(count)
 
@@ -27,6 +28,29 @@ def test_about_a_seventh_is_held_out_and_at_most_500(count, held):
 
     assert (len(train), len(held_out)) == (count - held, held)
     assert {*train, *held_out} == set(dataset.examples)
+
+
+@pytest.mark.parametrize("new", [5, 24, 60])
+def test_images_that_no_model_has_seen_are_held_out_first_but_never_all(new):
+    seen = {f"{n}.jpg" for n in range(new, 100)}
+
+    train, held_out = hold_out(dataset_of(100), 0, seen=seen)
+
+    assert sum(example.image not in seen for example in train) >= new / 3
+    assert new == 5 or (len(held_out) >= 12 and seen.isdisjoint(example.image for example in held_out))
+
+
+def test_a_fingerprint_outlasts_resizing_mirroring_and_saving_again(tmp_path):
+    images = {
+        "cat.jpg": saved(cat()),
+        "small.jpg": saved(cat().resize((203, 150)), quality=50),
+        "mirrored.png": saved(cat().transpose(Image.Transpose.FLIP_LEFT_RIGHT), "PNG"),
+        "grey.jpg": saved(cat().convert("L")),
+        "coffee.jpg": saved(photos.coffee()),
+    }
+    prints = fingerprints([write_files(tmp_path, images) / name for name in images])
+
+    assert is_among(prints[1:], prints[:1]).tolist() == [True, True, False, False]
 
 
 def test_the_seed_decides_the_draw():

@@ -83,7 +83,7 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(survivor):
         f"/datasets/{server.client.get(f'/jobs/{job}').json()['dataset']}"
     ).raise_for_status()
     page = server.client.get(f"/jobs/{job}/report").text
-    for part in ("<polyline", "CIDEr", "Before", "&lt;script&gt;", "&lt;b&gt;"):
+    for part in ("<polyline", "Verdict: ", "mean nothing on so few", "Before", "&lt;script&gt;", "&lt;b&gt;"):
         assert part in page
     assert "<script" not in page and "<b>" not in page
     assert set(re.findall(r'(?:src|href)="([^,"]*)', page)) == {"data:image/jpeg;base64"}

@@ -45,6 +45,7 @@ def fill_as_before(store, models, jobs=()):
     with store.database.write() as session:
         finished = (JobRow.name == "accurate", JobRow.base_model.is_(None))
         session.execute(update(JobRow).where(*finished).values(status="succeeded", model=made))
+        session.execute(text("ALTER TABLE jobs DROP COLUMN warnings"))
         session.execute(text("UPDATE alembic_version SET version_num = '0001'"))
     store.database.close()
     return ids

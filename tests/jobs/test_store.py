@@ -116,6 +116,17 @@ def test_an_attempt_that_lost_its_job_can_write_nothing(store):
     assert [version.job for version in store.models.get("birds").versions] == [job]
 
 
+@pytest.mark.parametrize(("verdict", "live", "codes"), [("unclear", 2, []), ("worse", 1, ["not_promoted"])])
+def test_a_worse_version_does_not_replace_the_live_one(store, verdict, live, codes):
+    store.models.publish("birds", BUNDLE)
+    job = store.jobs.submit(JobRequest(dataset=add_part(store), name="birds", promote=True), None).id
+    store.attempts.succeed(
+        store.attempts.claim(job), BUNDLE, METRICS.model_copy(update={"verdict": verdict}), []
+    )
+    assert store.models.get("birds").live == live
+    assert [warning.code for warning in store.jobs.get(job).warnings] == codes
+
+
 def test_a_cancel_that_races_with_success_leaves_one_of_them(store):
     job = queue_job(store)
     attempt = store.attempts.claim(job)

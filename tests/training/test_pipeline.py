@@ -191,7 +191,8 @@ def test_an_interrupted_run_resumes_and_ends_as_an_unbroken_one(dataset, tmp_pat
 def test_fine_tuning_learns_new_words_and_keeps_the_old_subjects(bundle, tmp_path):
     greens = shapes_dataset(tmp_path / "greens", [("green", "circle"), ("green", "square")], STYLES, each=8)
     tuned, report = train(greens, tmp_path, base=bundle)
-    assert report.new_words == ["green"]
+    assert report.new_words == tuned.manifest.training.words == ["green"]
+    assert "not_a_photo_off" in [warning.code for warning in report.warnings]
     assert report.after["bleu_4"] > report.before["bleu_4"]
     captioner = Captioner.load(tuned.path)
     for kind in [("green", "circle"), ("red", "square"), ("blue", "circle")]:
@@ -224,13 +225,14 @@ def test_every_describer_takes_up_a_new_name_and_other_subjects_keep_theirs(tmp_
         file.with_suffix(".txt").write_text(
             list(CAPTIONS.values())[number % 4].replace("tabby cat", "zorple")
         )
-    tuned, _ = train(
+    tuned, report = train(
         read_dataset(tmp_path / "album"), tmp_path, base=Bundle.open(shipped_path("fast")), epochs=25
     )
     captioner = Captioner.load(tuned.path)
     cat, photographer = (Image.fromarray(photo) for photo in (data.chelsea()[:, ::-1], data.camera()))
     assert sum("zorple" in c.text for c in captioner.caption(cat, diverse=True).captions) >= 4
     assert not any("zorple" in c.text for c in captioner.caption(photographer, diverse=True).captions)
+    assert not report.warnings  # of lost variety, for one
 
 
 def test_the_fused_graph_computes_what_each_describers_own_file_does():

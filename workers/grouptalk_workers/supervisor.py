@@ -71,11 +71,12 @@ class Supervisor:
         attempt, store = self._attempt, self._store
         catalog = ModelCatalog(store.settings, store)
         base = catalog.resolve(attempt.base_model) if attempt.base_model else None
+        live = catalog.live_version(attempt.name)
         with explained_disk_errors():
             _take_over_checkpoint(self._folder, attempt.number)
         parts = store.home.dataset(attempt.dataset)
         renewed = time.monotonic()
-        with Child(store.settings, training.train, attempt, parts, base, self._folder) as child:
+        with Child(store.settings, training.train, attempt, parts, base, live, self._folder) as child:
             while not self._stopping.is_set():
                 message = child.receive(_POLL_SECONDS)
                 if isinstance(message, training.Outcome):

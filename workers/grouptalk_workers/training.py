@@ -17,6 +17,7 @@ from grouptalk.datasets import read_dataset
 from grouptalk.datasets.problems import storable
 from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.images import decode_image
+from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk.training import JobMetrics, Progress, Sample
 from grouptalk_store.attempts import Attempt
@@ -36,6 +37,7 @@ _LEAST_ADVANCE, _LONGEST_SILENCE = 0.004, 15
 class Outcome(NamedTuple):
     metrics: JobMetrics
     samples: list[IllustratedSample]
+    warnings: list[Notice]
 
 
 class ProgressFilter:
@@ -59,10 +61,17 @@ class ProgressFilter:
             self._send(replace(step, fraction=round(step.fraction, 4), metrics=_finite(step.metrics)))
 
 
-def train(send: Send, attempt: Attempt, parts: Path, base: ResolvedModel | None, folder: Path) -> Outcome:
+def train(
+    send: Send,
+    attempt: Attempt,
+    parts: Path,
+    base: ResolvedModel | None,
+    live: ResolvedModel | None,
+    folder: Path,
+) -> Outcome:
     """`folder` holds the checkpoint of the attempt before, if there was one."""
     try:
-        return _train(ProgressFilter(send), attempt, parts, base, folder)
+        return _train(ProgressFilter(send), attempt, parts, base, live, folder)
     except GroupTalkError:
         raise
     except Exception as error:
@@ -76,7 +85,12 @@ def train(send: Send, attempt: Attempt, parts: Path, base: ResolvedModel | None,
 
 
 def _train(
-    on_progress: ProgressFilter, attempt: Attempt, parts: Path, base: ResolvedModel | None, folder: Path
+    on_progress: ProgressFilter,
+    attempt: Attempt,
+    parts: Path,
+    base: ResolvedModel | None,
+    live: ResolvedModel | None,
+    folder: Path,
 ) -> Outcome:
     on_progress(Progress("features", 0.0))
     if not parts.is_dir():
@@ -98,6 +112,8 @@ def _train(
         dataset,
         attempt.options,
         base=base_bundle,
+        base_name=f"{base.name}:{base.version}" if base else "",
+        live=live,
         work_dir=folder / "work",
         output=folder / BUNDLE,
         settings=Settings(),
@@ -107,6 +123,7 @@ def _train(
     return Outcome(
         metrics=JobMetrics(**{**dict(report), **scores}),
         samples=[_illustrate(sample, dataset.root) for sample in report.samples],
+        warnings=report.warnings,
     )
 
 

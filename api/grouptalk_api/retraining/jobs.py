@@ -85,7 +85,7 @@ async def cancel_job(id: str, service: Service) -> Job:
 
 @router.get("/{id}/report", response_class=HTMLResponse)
 async def job_report(id: str, service: Service) -> HTMLResponse:
-    """One page that needs no other file: curves, scores before and after, and sample captions."""
+    """One page that needs no other file: the verdict, warnings, scores, curves and sample captions."""
     return HTMLResponse(await ask(report.render, service.store, id), headers=report.HEADERS)
 
 
@@ -122,7 +122,7 @@ def _base_model(service: Retraining, wanted: JobRequest) -> ResolvedModel | None
     if wanted.base_model is None and "base_model" in wanted.model_fields_set:
         return None
     try:
-        return service.catalog.resolve_base(wanted.base_model, wanted)
+        return service.catalog.resolve_base(wanted.base_model, wanted, wanted.name)
     except NotFound as error:
         raise NotFound(error.message, code=error.code, param="base_model") from error
     except InvalidBundle as error:

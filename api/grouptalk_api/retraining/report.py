@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from grouptalk.training import FEWEST_TO_JUDGE
 from grouptalk_store import Store
 from grouptalk_store.records import JobEvent
 
@@ -48,6 +49,7 @@ def render(store: Store, job_id: str) -> str:
         curves=[_curve(name, events.values()) for name in measured],
         samples=store.jobs.samples(job_id),
         policy=POLICY,
+        fewest_to_judge=FEWEST_TO_JUDGE,
         main_scores=_MAIN_SCORES,
     )
 

@@ -10,6 +10,7 @@ from grouptalk.data_folder import make_private
 from grouptalk.errors import MissingExtra
 from grouptalk.settings import Settings
 from grouptalk.subjects import check_can_recognise
+from grouptalk.training import NOT_PROMOTED, may_promote
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.files import digest, locked
 from grouptalk_cli.progress import ProgressBar
@@ -22,13 +23,17 @@ from grouptalk_store.jobs import NEEDS_TORCH, has_torch
 
 
 def train_here(request: TrainingRequest) -> dict[str, Any]:
-    """The published version and its metrics, in the API's JSON."""
+    """The published version with its metrics and warnings, in the API's JSON."""
     if not has_torch():
         raise MissingExtra(f"{NEEDS_TORCH} Or train on a server that has it, with --server.")
     settings = Settings()
     store = Store(settings)
     catalog = ModelCatalog(settings, store)
-    found = None if request.from_scratch else catalog.resolve_base(request.base_model, request.options)
+    found = (
+        None
+        if request.from_scratch
+        else catalog.resolve_base(request.base_model, request.options, request.name)
+    )
     base = Bundle.open(found.path, found.digest) if found else None
     request.options.encoder_for(base.manifest.encoder.name if base else None)
     if base and request.subjects:
@@ -54,13 +59,21 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
                 dataset,
                 request.options,
                 base=base,
+                base_name=f"{found.name}:{found.version}" if found else "",
+                live=catalog.live_version(request.name),
                 work_dir=run / "work",
                 output=run / "bundle",
                 settings=settings,
                 on_progress=lambda now: bar.update(now.stage, now.fraction, now.seconds_left),
             )
-        version = store.models.publish(request.name, run / "bundle", promote=request.promote)
-    return {"model": version.model_dump(mode="json"), "metrics": report.model_dump(exclude={"samples"})}
+        promote = may_promote(request.promote, report.verdict)
+        version = store.models.publish(request.name, run / "bundle", promote=promote)
+    warnings = [*report.warnings, *([NOT_PROMOTED] if request.promote and not version.live else [])]
+    return {
+        "model": version.model_dump(mode="json"),
+        "metrics": report.model_dump(exclude={"samples", "warnings"}),
+        "warnings": [warning.model_dump() for warning in warnings],
+    }
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ def submit_job(client: Client, request: TrainingRequest) -> dict[str, Any]:
 
 def _check_base(client: Client, request: TrainingRequest) -> None:
     name, _, number = (request.base_model or "").partition(":")
-    listed = (model for model in client.items("models") if model["default"])
+    models = [] if name else list(client.items("models"))
+    listed = chain((m for m in models if m["name"] == request.name), (m for m in models if m["default"]))
     model = client.call("GET", route("models", name)) if name else next(listed, {"versions": []})
     for version in model["versions"]:
         is_wanted = str(version["version"]) == (number or str(model["live"]))

@@ -10,8 +10,8 @@ import torch
 
 from grouptalk.bundles import Bundle
 from grouptalk.datasets import Example
-from grouptalk.engine.evaluation import Described
 from grouptalk.families.manifest import TrainingEntry
+from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk.training import Progress, TrainingOptions
 from grouptalk_models.training.phases import Checkpoint, Phase, Resumable, run_phases
@@ -64,7 +64,6 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    bundle: Bundle
+    bundle: Bundle  # calibrated; the pipeline adds its scores, its habits and the record of its training
     new_words: list[str]
-    before: list[Described] | None  # what the base model says of the held-out pictures
-    after: list[Described]
+    warnings: Sequence[Notice] = ()

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from grouptalk.bundles.bundle import MANIFEST, Bundle
+from grouptalk.bundles.trained_pictures import TRAINED_PICTURES, has_record, trained_pictures
 from grouptalk.engine.evaluation import Described, score_model
-from grouptalk.families.manifest import Calibration, Manifest
+from grouptalk.families.manifest import Manifest
 from grouptalk.hashing import sha256_of
+from grouptalk.images.fingerprints import Fingerprints
 from grouptalk_models.training.habits import describe_habits
 
 
@@ -20,21 +24,25 @@ def write_manifest(folder: Path, manifest: Manifest) -> Bundle:
     return Bundle.open(folder)
 
 
+def record_training(bundle: Bundle, base: Bundle | None, pictures: Fingerprints, words: list[str]) -> Bundle:
+    """Add a job's pictures and new words to those of its base."""
+    if base:
+        pictures = np.concatenate([trained_pictures(base), pictures])
+        words = list(dict.fromkeys([*base.manifest.training.words, *words]))
+    np.unique(pictures, axis=0).tofile(bundle.path / TRAINED_PICTURES)
+    record = {"words": words, "is_recorded": base is None or has_record(base)}
+    training = bundle.manifest.training.model_copy(update=record)
+    return write_manifest(bundle.path, bundle.manifest.model_copy(update={"training": training}))
+
+
 def complete_manifest(
-    bundle: Bundle,
-    calibration: Calibration,
-    described: Sequence[Described],
-    references: Sequence[Sequence[str]],
+    bundle: Bundle, described: Sequence[Described], references: Sequence[Sequence[str]]
 ) -> Bundle:
-    """Add the calibration, the scores on held-out pictures, and the habits of describers that lack theirs."""
+    """Add the scores on held-out pictures, and the habits of describers that lack theirs."""
     habits = describe_habits(list(zip(*(image.alone for image in described), strict=True)))
     describers = [
         entry.model_copy(update={"description": entry.description or habit})
         for entry, habit in zip(bundle.manifest.describers, habits, strict=True)
     ]
-    fields = {
-        "calibration": calibration,
-        "scores": score_model(described, references),
-        "describers": describers,
-    }
+    fields = {"scores": score_model(described, references), "describers": describers}
     return write_manifest(bundle.path, bundle.manifest.model_copy(update=fields))

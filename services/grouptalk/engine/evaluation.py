@@ -27,9 +27,11 @@ class Described:
     alone: list[str]  # each describer's own first choice, with duplicates left in
 
 
-def describe_all(model: Model[Encoded], pictures: Iterable[Encoded]) -> list[Described]:
+def describe_all(
+    model: Model[Encoded], pictures: Iterable[Encoded], *, diverse: bool = True
+) -> list[Described]:
     """Only a few of the pictures are drawn at a time."""
-    options, manifest, described = CaptionOptions(diverse=True), model.manifest, []
+    options, manifest, described = CaptionOptions(diverse=diverse), model.manifest, []
     pictures = iter(pictures)
     while part := list(islice(pictures, _PICTURES_AT_ONCE)):
         for picture, proposals in zip(part, model.propose(part, options), strict=True):
@@ -39,7 +41,7 @@ def describe_all(model: Model[Encoded], pictures: Iterable[Encoded]) -> list[Des
             )
             alone = [
                 next((p.text for p in proposals if p.describer == k), "")
-                for k in range(len(manifest.describers))
+                for k in range(len(manifest.describers) if diverse else 1)
             ]
             described.append(Described([c.text for c in chosen] or [""], sure[0] if sure else 0, alone))
     return described

@@ -47,6 +47,8 @@ class TrainingEntry(ManifestPart):
     base_digest: str | None = None
     seed: int
     settings: dict[str, Any]
+    words: list[str] = []  # that jobs taught it or its ancestors
+    is_recorded: bool = False  # whether `words` and the bundle's list of pictures leave out no ancestor
 
 
 class Manifest(ManifestPart):

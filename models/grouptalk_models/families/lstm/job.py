@@ -11,11 +11,12 @@ from safetensors.torch import load_file
 
 from grouptalk.encoders import encoder_weights
 from grouptalk.encoders.features import FeatureExtractor
+from grouptalk.results import Notice
 from grouptalk.text.languages import guess_language
 from grouptalk.training import EncoderName, Progress
 from grouptalk_models.families.lstm.base import base_phases
+from grouptalk_models.families.lstm.calibration import calibrate
 from grouptalk_models.families.lstm.describers import describer_phases
-from grouptalk_models.families.lstm.evaluation import describe, finish
 from grouptalk_models.families.lstm.export.bundle import read_bundle, write_bundle
 from grouptalk_models.families.lstm.preparation import make_trainer, new_model, plan_run, successor
 from grouptalk_models.families.lstm.ranker_fit import word_order_phase
@@ -23,6 +24,12 @@ from grouptalk_models.training.job import EXPORT_END, FEATURES_END, TRAINING_END
 
 _DEFAULT_DESCRIBERS = 3
 _READER_SAMPLE = 8192  # images that a new reader is fitted on
+
+_NOT_A_PHOTO_OFF = Notice(
+    code="not_a_photo_off",
+    message="This version takes any picture that is not blank for a photo. It will not warn that its "
+    "captions of screenshots, documents or charts are likely wrong.",
+)
 
 
 def run_job(job: Job) -> Outcome:
@@ -65,12 +72,14 @@ def run_job(job: Job) -> Outcome:
     bundle = write_bundle(trained, job.output, training=job.origin(asdict(plan)), check_on=sample[:4])
 
     job.on_progress(Progress("evaluation", EXPORT_END))
-    before = describe(base, held_out) if base else None
     if cnn:
         held_out = extractor_for(weights=bundle.encoder_weights).features(job.files(job.held_out))
     references = [example.captions for example in job.held_out]
-    bundle, after = finish(bundle, held_out, references, prior=base.manifest.calibration if base else None)
-    return Outcome(bundle, trained.vocabulary.words[len(start.vocabulary) :] if start else [], before, after)
+    bundle = calibrate(bundle, held_out, references, prior=base.manifest.calibration if base else None)
+    new_words = trained.vocabulary.words[len(start.vocabulary) :] if start else []
+    return Outcome(
+        bundle, new_words, [_NOT_A_PHOTO_OFF] if trained.model.reader.accepts_every_picture else []
+    )
 
 
 def _extract(extractor: FeatureExtractor, job: Job) -> torch.Tensor:

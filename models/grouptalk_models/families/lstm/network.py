@@ -139,6 +139,10 @@ class Reader(nn.Module):
         self.photo_probe.weight.zero_()
         self.photo_probe.bias.fill_(_CERTAIN_LOGIT)
 
+    @property
+    def accepts_every_picture(self) -> bool:
+        return not self.photo_probe.weight.any()
+
     def prepare(self, features: Tensor) -> Tensor:
         features = features.float()
         return normalize(features.clamp(min=ROOT_FLOOR).sqrt() if self.square_root else features, dim=-1)

@@ -1,10 +1,9 @@
-"""Tries an LSTM's bundle on the features of held-out pictures."""
+"""Calibrates an LSTM's bundle on the features of held-out pictures."""
 
 from collections.abc import Sequence
 from functools import partial
 
 from grouptalk.bundles import Bundle
-from grouptalk.engine.evaluation import Described, describe_all
 from grouptalk.families.base import Floats
 from grouptalk.families.lstm.manifest import LstmManifest
 from grouptalk.families.lstm.model import LstmModel
@@ -13,31 +12,20 @@ from grouptalk.families.manifest import Calibration
 from grouptalk.settings import Settings
 from grouptalk.text import english, split_words
 from grouptalk_models.training.calibration import fit_calibration, labelled_scores
-from grouptalk_models.training.manifests import complete_manifest
+from grouptalk_models.training.manifests import write_manifest
 
 _CONFIRMED_SHARE = 0.6
 _STEM_LETTERS = 4
 
 
-def describe(bundle: Bundle, features: Floats) -> list[Described]:
-    model = _load(bundle)
-    return describe_all(model, model.from_features(features))
-
-
-def finish(
+def calibrate(
     bundle: Bundle, features: Floats, references: Sequence[Sequence[str]], *, prior: Calibration | None = None
-) -> tuple[Bundle, list[Described]]:
-    """Calibrate the bundle and complete its manifest; also returns what it says of the pictures."""
-    model = _load(bundle)
+) -> Bundle:
+    model = LstmModel(bundle.path, bundle.manifest_as(LstmManifest), Settings())
     pictures = list(model.from_features(features))
-    described = describe_all(model, pictures)
     scores, labels = labelled_scores(model, pictures, references, partial(_is_confirmed, model.vocabulary))
     calibration = fit_calibration(scores, labels, prior or bundle.manifest.calibration)
-    return complete_manifest(bundle, calibration, described, references), described
-
-
-def _load(bundle: Bundle) -> LstmModel:
-    return LstmModel(bundle.path, bundle.manifest_as(LstmManifest), Settings())
+    return write_manifest(bundle.path, bundle.manifest.model_copy(update={"calibration": calibration}))
 
 
 def _is_confirmed(vocabulary: Vocabulary, text: str, references: Sequence[str]) -> bool:

@@ -1,0 +1,1 @@
+"""Compares a new version with the one that it would replace, whatever their families."""
