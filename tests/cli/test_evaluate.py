@@ -61,6 +61,13 @@ def test_results_that_cannot_be_scored_are_refused_with_the_cause(evaluate, resu
     assert reason in outcome.err
 
 
+def test_a_test_split_that_is_not_there_is_an_error(grouptalk, tmp_path):
+    save_dataset(tmp_path / "set", images=4)
+    outcome = grouptalk("evaluate", "set", "--split", "test")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "--split can be: all" in outcome.err
+
+
 def test_what_the_caption_command_prints_scores_as_its_model_does(grouptalk, tmp_path):
     save_dataset(tmp_path / "set", images=4)
     printed = grouptalk("caption", "set", "--diverse", "--json").out
