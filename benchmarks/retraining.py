@@ -62,7 +62,9 @@ def choose_upload(examples: list[Example], seed: int) -> dict[str, str]:
     return upload | {e.image: chance.choice(e.captions) for e in fillers[: UPLOADED - len(upload)]}
 
 
-def train(client: httpx.Client, folder: Path, upload: dict[str, str], base: str | None) -> tuple[dict, float]:
+def train(
+    client: httpx.Client, folder: Path, upload: dict[str, str], base: str | None, name: str = "made-up-words"
+) -> tuple[dict, float]:
     """The finished job, and the seconds from its submission to its end."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
@@ -70,7 +72,7 @@ def train(client: httpx.Client, folder: Path, upload: dict[str, str], base: str 
             writer.write(folder / image, image)
             writer.writestr(str(Path(image).with_suffix(".txt")), caption)
     dataset = client.post("/datasets", content=archive.getvalue()).raise_for_status().json()
-    request = {"dataset": dataset["id"], "name": "made-up-words", "promote": True}
+    request = {"dataset": dataset["id"], "name": name, "promote": True}
     started = time.monotonic()
     job = (
         client.post("/jobs", json=request | ({"base_model": base} if base else {})).raise_for_status().json()
