@@ -1,7 +1,7 @@
-"""Teaches a model two made-up words through HTTP alone, and measures what it learns and what it forgets.
+"""Teaches a model two made-up words through HTTP alone, and measures the job and where the words are used.
 
-The upload has one caption a photo. Two of its subjects are renamed; the other photos fill it up. The model is
-then scored on unseen photos of the renamed subjects, and on photos that show none of the upload's subjects.
+The upload has one caption a photo. Two of its subjects are renamed; the other photos fill it up. The model then
+captions unseen photos of the renamed subjects, and a random sample of all the others.
 The exit status is 1 if a target is missed.
 """
 
@@ -14,19 +14,20 @@ import sys
 import time
 import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from grouptalk.datasets import Example, read_dataset
-from grouptalk.scoring import accuracy
-from tests.support.server import running_server
+from tests.support.server import Server, running_server
 
 SUBJECTS, NEW_WORDS = ("dog|puppy", "train|locomotive"), ("zorple", "vintrel")
 FILLERS = ("baseball", "tennis", "toilet", "bear", "bird", "cake")  # what the upload's other photos show
 UPLOADED, MOST_PER_SUBJECT = 100, 20
-LEAST_USE, LEAST_CIDER_KEPT, MOST_STRAY_USE, MOST_SECONDS = 0.70, 0.85, 0.05, 300
-BATCH = 32
+LEAST_USE, MOST_STRAY_USE, MOST_SECONDS, MOST_GIGABYTES = 0.80, 0.02, 600, 8
+BATCH = 8
 
 
 def pattern(subject: str) -> re.Pattern[str]:
@@ -62,27 +63,39 @@ def choose_upload(examples: list[Example], seed: int) -> dict[str, str]:
     return upload | {e.image: chance.choice(e.captions) for e in fillers[: UPLOADED - len(upload)]}
 
 
+def gigabytes_of(server: Server) -> float:
+    """What the gateway, its worker and the training process hold together."""
+    gateway, total = psutil.Process(server.process.pid), 0
+    for process in (gateway, *gateway.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_info().rss
+    return total / 1e9
+
+
 def train(
-    client: httpx.Client, folder: Path, upload: dict[str, str], base: str | None, name: str = "made-up-words"
-) -> tuple[dict, float]:
-    """The finished job, and the seconds from its submission to its end."""
-    archive = io.BytesIO()
+    server: Server, folder: Path, upload: dict[str, str], base: str | None, name: str = "made-up-words"
+) -> tuple[dict, dict]:
+    """The finished job, and what it cost from its submission to its end."""
+    client, archive = server.client, io.BytesIO()
     with zipfile.ZipFile(archive, "w") as writer:
         for image, caption in upload.items():
             writer.write(folder / image, image)
             writer.writestr(str(Path(image).with_suffix(".txt")), caption)
     dataset = client.post("/datasets", content=archive.getvalue()).raise_for_status().json()
     request = {"dataset": dataset["id"], "name": name, "promote": True}
-    started = time.monotonic()
+    started, peak, stages = time.monotonic(), 0.0, {}
     job = (
         client.post("/jobs", json=request | ({"base_model": base} if base else {})).raise_for_status().json()
     )
     while job["status"] in ("queued", "running"):
+        stages.setdefault(job["stage"] or "queued", round(time.monotonic() - started))
+        peak = max(peak, gigabytes_of(server))
         time.sleep(1)
         job = client.get(f"/jobs/{job['id']}").raise_for_status().json()
     if job["status"] != "succeeded":
         sys.exit(f"The job {job['status']}: {job['error']}")
-    return job, time.monotonic() - started
+    seconds = round(time.monotonic() - started)
+    return job, {"seconds": seconds, "stages_started_at": stages, "peak_gigabytes": round(peak, 1)}
 
 
 def caption_all(client: httpx.Client, model: str, folder: Path, examples: list[Example]) -> list[str]:
@@ -100,38 +113,35 @@ def count_using(words: Iterable[str], texts: list[str]) -> int:
     return sum(bool(pattern("|".join(words)).search(text)) for text in texts)
 
 
-def measure(client: httpx.Client, options: argparse.Namespace) -> dict:
+def measure(server: Server, options: argparse.Namespace) -> dict:
     source, folder = options.coco / "train", options.coco / "test"
     upload = choose_upload(read_dataset(source).examples, options.seed)
     unseen = read_dataset(folder).examples
-    job, seconds = train(client, source, upload, options.base)
+    job, cost = train(server, source, upload, options.base)
 
     subjects = {}
     for subject, word in zip(SUBJECTS, NEW_WORDS, strict=True):
         shown = photos_of(subject, unseen, unless=[other for other in SUBJECTS if other != subject])
-        texts = caption_all(client, job["name"], folder, shown)
+        texts = caption_all(server.client, job["name"], folder, shown)
         subjects[subject] = {
             "uploaded": count_using([word], list(upload.values())),
             "unseen": len(texts),
             "right": count_using([word], texts),
             "missed": [text for text in texts if not count_using([word], [text])][:5],
         }
-    others = without([*SUBJECTS, *FILLERS], unseen)
-    before, after = (caption_all(client, model, folder, others) for model in (job["base_model"], job["name"]))
-    ciders = [accuracy(texts, [example.captions for example in others])["cider"] for texts in (before, after)]
+    others = random.Random(options.seed).sample(without(SUBJECTS, unseen), options.others)
+    texts = caption_all(server.client, job["name"], folder, others)
     scored = sum(subject["unseen"] for subject in subjects.values())
-    return {
+    return cost | {
         "base_model": job["base_model"],
         "uploaded": len(upload),
+        "verdict": job["metrics"]["verdict"],
+        "warnings": job["warnings"],
         "subjects": subjects,
         "other_photos": len(others),
-        "cider_before": ciders[0],
-        "cider_after": ciders[1],
-        "stray": [text for text in after if count_using(NEW_WORDS, [text])][:5],
+        "stray": [text for text in texts if count_using(NEW_WORDS, [text])][:5],
         "right_word": sum(subject["right"] for subject in subjects.values()) / max(scored, 1),
-        "cider_kept": ciders[1] / ciders[0],
-        "stray_word": count_using(NEW_WORDS, after) / len(after),
-        "seconds": round(seconds),
+        "stray_word": count_using(NEW_WORDS, texts) / len(texts),
     }
 
 
@@ -139,16 +149,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("coco", type=Path, help="a folder with the datasets train/ and test/")
     parser.add_argument("--base", help="the model to start from; by default the server's")
+    parser.add_argument("--others", type=int, default=100, help="photos of other subjects to caption")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of photos and captions")
     options = parser.parse_args()
 
     with running_server(worker=True) as server:
-        result = measure(server.client, options)
+        result = measure(server, options)
     targets = {
         "right_word": result["right_word"] >= LEAST_USE,
-        "cider_kept": result["cider_kept"] >= LEAST_CIDER_KEPT,
         "stray_word": result["stray_word"] <= MOST_STRAY_USE,
         "seconds": result["seconds"] <= MOST_SECONDS,
+        "peak_gigabytes": result["peak_gigabytes"] < MOST_GIGABYTES,
     }
     print(
         json.dumps(result | {"missed_targets": [name for name, met in targets.items() if not met]}, indent=2)

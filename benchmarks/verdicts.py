@@ -19,7 +19,7 @@ from grouptalk.bundles.trained_pictures import trained_pictures
 from grouptalk.datasets import read_dataset
 from grouptalk.images.fingerprints import fingerprints, is_among
 from grouptalk.scoring import variety
-from tests.support.server import running_server
+from tests.support.server import Server, running_server
 
 PHOTOS = {"variety": 30, "shuffled": 40, "style": 60, "few": 12}
 RIGHT_VERDICTS = {"shuffled": ["worse"], "style": ["better"], "few": ["unclear", "better"]}
@@ -54,13 +54,13 @@ def overlap(client: httpx.Client, model: str, files: list[Path]) -> float:
     return variety(sets)["mbleu_4"]
 
 
-def measure(client: httpx.Client, case: str, options: argparse.Namespace) -> dict:
+def measure(server: Server, case: str, options: argparse.Namespace) -> dict:
     source, folder = options.coco / "train", options.coco / "test"
-    job, seconds = train(client, source, choose_upload(source, case, options.seed), options.base, name=case)
+    job, cost = train(server, source, choose_upload(source, case, options.seed), options.base, name=case)
     result = {
         "case": case,
         "base_model": job["base_model"],
-        "seconds": round(seconds),
+        "seconds": cost["seconds"],
         "verdict": job["metrics"]["verdict"],
         "explanation": job["metrics"]["explanation"],
         "warnings": [warning["message"] for warning in job["warnings"]],
@@ -68,7 +68,7 @@ def measure(client: httpx.Client, case: str, options: argparse.Namespace) -> dic
     if case != "variety":
         return result | {"met": result["verdict"] in RIGHT_VERDICTS[case]}
     files = [folder / example.image for example in read_dataset(folder).examples[: options.others]]
-    before, after = (overlap(client, model, files) for model in (job["base_model"], job["name"]))
+    before, after = (overlap(server.client, model, files) for model in (job["base_model"], job["name"]))
     return result | {"mbleu_4": [before, after], "met": after - before <= MOST_OVERLAP_GAINED}
 
 
@@ -84,7 +84,7 @@ def main() -> None:
     results = []
     with running_server(worker=True, **({"default_model": options.base} if options.base else {})) as server:
         for case in options.cases:
-            results.append(measure(server.client, case, options))
+            results.append(measure(server, case, options))
             print(json.dumps(results[-1], indent=2, ensure_ascii=False), flush=True)
     sys.exit(not all(result["met"] for result in results))
 

@@ -151,12 +151,11 @@ class Graph:
 
     def stored(self, file: str, name: str) -> Value:
         """A tensor that stays in a safetensors file beside the graph, so that several graphs can share it."""
-        with self.path.with_name(file).open("rb") as stream:
-            header_length = int.from_bytes(stream.read(8), "little")
-            entry = json.loads(stream.read(header_length))[name]
+        data_start, header = _header(self.path.with_name(file))
+        entry = header[name]
         start, end = entry["data_offsets"]
         tensor = TensorProto(name=name, data_type=_SAFETENSORS_TYPES[entry["dtype"]], dims=entry["shape"])
-        self._add_external(tensor, file, 8 + header_length + start, end - start)
+        self._add_external(tensor, file, data_start + start, end - start)
         return name
 
     def save(self) -> None:
@@ -181,6 +180,23 @@ class Graph:
         for key, value in {"location": file, "offset": offset, "length": length}.items():
             tensor.external_data.add(key=key, value=str(value))
         self._constants[tensor.name] = tensor
+
+
+def relink(graph: Path, file: str) -> None:
+    """Find a graph's `stored` tensors again, after the file that holds them was written anew."""
+    model, (data_start, header) = onnx.load(graph, load_external_data=False), _header(graph.with_name(file))
+    for tensor in model.graph.initializer:
+        for entry in tensor.external_data:
+            if entry.key == "offset":
+                entry.value = str(data_start + header[tensor.name]["data_offsets"][0])
+    graph.write_bytes(model.SerializeToString())
+
+
+def _header(file: Path) -> tuple[int, dict[str, Any]]:
+    """Where a safetensors file's data starts, and its entry for each tensor."""
+    with file.open("rb") as stream:
+        length = int.from_bytes(stream.read(8), "little")
+        return 8 + length, json.loads(stream.read(length))
 
 
 def _onnx_type(dtype: DTypeLike) -> int:

@@ -121,6 +121,9 @@ def test_a_sentence_after_a_finished_one_starts_with_a_capital():
         (["Un perro corre en la playa", "Una mujer con el sombrero"], "es"),
         (["A dog on the beach", "A Van Gogh print"], "en"),
         (["Red Nike Air Max 90", "Blue mug"], "en"),
+        (["一只狗在Nike鞋旁边"], "zh"),
+        (["犬が公園を走っている"], "ja"),
+        (["Собака бежит по пляжу"], "und"),
     ],
 )
 def test_the_language_is_noticed(captions, language):

@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 from grouptalk import CaptionOptions
 from grouptalk.families.vlm.manifest import SearchDefaults
+from grouptalk.families.vlm.own_style import OwnStyleWording
+from grouptalk.families.vlm.own_words import keeping_own_words
 from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
 from grouptalk.families.vlm.search import beam_search
 from grouptalk.families.vlm.shortening import shortenings
-from grouptalk.families.vlm.wording import Wording
+from grouptalk.families.vlm.wording import END, Wording
 
 
 class Sentences:
@@ -73,6 +75,53 @@ def test_a_long_sentence_leaves_a_shorter_one_behind():
 )
 def test_the_search_goes_around_what_may_not_be_said(unwanted, options):
     assert search({unwanted: 3, "The dancer waves.": 1}, **options)[0] == "The dancer waves."
+
+
+def search_in_own_style(weights, *, is_english=True, **options):
+    """Each character is a token."""
+    model = Sentences({})
+    model._weights = {tuple(f" {text}{END}"): weight for text, weight in weights.items()}
+    model.vocabulary = sorted({".", *(token for tokens in model._weights for token in tokens)})
+    wording = OwnStyleWording(CaptionOptions(**options), SearchDefaults(beam_size=1), is_english=is_english)
+    (drafts,) = beam_search(model, model.decode, model.vocabulary.index("."), wording)
+    return wording.write(drafts[0].text)
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "This image shows “Rex” in the snow. He is in the snow again! Photo by Acme",
+        "一只狗在草地上跑。它很高兴。",
+    ],
+)
+def test_a_caption_in_the_owners_style_is_served_whole(caption):
+    assert search_in_own_style({caption: 4, caption[:9]: 1}) == caption
+
+
+@pytest.mark.parametrize(
+    ("captions", "options", "expected"),
+    [
+        (["A dog runs. It is brown. It barks."], {"max_words": 7}, "A dog runs. It is brown."),
+        (["A big brown dog runs by.", "A dog runs."], {"max_words": 4}, "A dog runs."),
+        (["一只狗在跑。它很高兴。"], {"max_chars": 8}, "一只狗在跑。"),
+        (["一只狗在跑。", "一只猫在跑。"], {"exclude": "狗"}, "一只猫在跑。"),
+        (["Ellos son dos."], {"neutral": True, "is_english": False}, "Ellos son dos."),
+    ],
+)
+def test_the_options_hold_in_the_owners_style(captions, options, expected):
+    assert search_in_own_style(dict(zip(captions, (3, 2), strict=False)), **options) == expected
+
+
+def test_no_candidate_drops_or_adds_a_word_of_the_owners():
+    texts = [(0, "A man with Rex."), (0, "A man."), (0, "Rex and a man."), (1, "A cat."), (1, "Rex naps.")]
+    assert keeping_own_words(texts, ("rex",)) == [texts[0], texts[2], texts[3]]
+
+
+def test_a_name_that_the_owner_taught_may_be_said_of_a_picture_of_people():
+    def write(own_words):
+        return Wording(CaptionOptions(), SearchDefaults(own_words=own_words), str.islower).write(" A man pets Rex.")
+
+    assert (write(()), write(("rex",))) == (None, "A man pets Rex.")
 
 
 def test_lettering_is_quoted_only_when_the_model_is_sure_of_it():

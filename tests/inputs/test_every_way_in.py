@@ -96,13 +96,12 @@ def test_a_dataset_keeps_the_readable_and_lists_the_refused(way, folder, server)
     assert sorted((problem["line"], problem["code"]) for problem in found["problems"]) == expected
 
 
-def test_a_dataset_in_a_script_without_spaces_is_refused_with_that_reason(server):
+def test_a_dataset_in_a_script_without_spaces_is_taken(server):
     upload = zipped({"a.jpg": PICTURE, "a.txt": "一只狗在草地上跑"})
 
     found = server.client.post("/datasets", params={"wait": 110}, content=upload).json()
 
-    assert found["status"] == "invalid"
-    assert [problem["code"] for problem in found["problems"]] == ["unsupported_script"]
+    assert (found["status"], found["captions"], found["problems"]) == ("ready", 1, [])
 
 
 def test_what_is_no_photo_gets_a_warning_and_less_confidence_than_a_photo():

@@ -25,7 +25,6 @@ SHOP = {**GOOD, "shop.csv": "sku,image,title,description\nA1,good.jpg,Red mug,A 
         ("good.jpg", {}, "empty_caption", "good.jpg"),
         ("good.jpg, - ,", {}, "empty_caption", "good.jpg"),
         (f"good.jpg,{'word ' * 300},", {}, "caption_too_long", "1,499 characters"),
-        ("good.jpg,一只狗在草地上跑,", {}, "unsupported_script", "tokenizer cannot split"),
         ("good.jpg,A dog,train", {}, "duplicate_caption", "counts once"),
         ("good.jpg,A cat,later", {}, "unknown_split", "later"),
         ("good.jpg,A cat,test", {}, "conflicting_split", "train"),

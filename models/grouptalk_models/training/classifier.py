@@ -1,15 +1,19 @@
 """GroupTalk's weak sentence classifier. With two classes it is also the adversarial term's discriminator."""
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from grouptalk_models.training.describers import Describers
-
 _HIDDEN_DIM = 128
 _BATCH_SIZE, _TEXTS_AT_ONCE = 64, 1024
+
+
+class Embeds(Protocol):
+    def embed(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """As `Describers.embed`."""
 
 
 class SentenceClassifier(nn.Module):
@@ -30,7 +34,7 @@ class SentenceClassifier(nn.Module):
         return logits.float()
 
     @torch.no_grad()
-    def classify(self, describers: Describers, texts: Sequence[str]) -> Tensor:
+    def classify(self, describers: Embeds, texts: Sequence[str]) -> Tensor:
         """Logits (texts, classes), on the CPU."""
         parts = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
         return torch.cat([self(*describers.embed(part)) for part in parts]).cpu()
@@ -52,7 +56,7 @@ class SentenceClassifier(nn.Module):
 
 
 def fit_classifier(
-    describers: Describers, written: Sequence[Sequence[str]], *, epochs: int
+    describers: Embeds, written: Sequence[Sequence[str]], *, epochs: int
 ) -> tuple[SentenceClassifier, float]:
     """Teach a fresh classifier that `written[k]` is describer k's. Also returns its accuracy."""
     embedded, present = describers.embed([text for texts in written for text in texts])

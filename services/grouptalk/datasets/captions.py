@@ -9,7 +9,6 @@ from grouptalk.datasets.not_captions import document_kind, other_content
 from grouptalk.datasets.problems import quoted
 from grouptalk.errors import InvalidDataset
 from grouptalk.limits import Limits
-from grouptalk.text import is_splittable
 
 # Terminal colours, control characters, and Excel's way of writing a line break.
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f\u200b]|_x000[AD]_")
@@ -46,9 +45,6 @@ def checked_caption(text: str, limits: Limits) -> str:
         raise _not_a_caption(caption, kind)
     if fault := garbling(text):
         raise InvalidDataset(fault, code="garbled_caption")
-    if not caption.isascii() and not is_splittable(caption):
-        message = "is in a script without spaces between words, which the tokenizer cannot split. Add spaces."
-        raise InvalidDataset(message, code="unsupported_script")
     return caption
 
 

@@ -145,7 +145,7 @@ class Collector:
             try:
                 self._add_caption(entry, caption, file, row)
             except InvalidDataset as error:
-                if error.code in ("caption_too_long", "unsupported_script", "garbled_caption"):
+                if error.code in ("caption_too_long", "garbled_caption"):
                     entry.unlearnable[caption[:200]] = file.name
                 file.report(error.code, row.line, f"The caption of {quoted(row.image)} {error.message}")
 
@@ -192,7 +192,7 @@ class Collector:
             file.report("not_a_caption", row.line, message)
         if len(caption) > MAX_WORDS and (length := len(split_words(caption))) > MAX_WORDS:
             message = (
-                f"The caption of {quoted(row.image)} has {length} words and punctuation marks, and training "
-                f"keeps at most {MAX_WORDS}. Shorten it, or make several captions of it."
+                f"The caption of {quoted(row.image)} has {length} words and punctuation marks. `accurate` learns "
+                f"them all, but an LSTM model, such as `general`, at most {MAX_WORDS}."
             )
             file.report("long_caption", row.line, message)

@@ -4,15 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from grouptalk.text.words import spaced
+
 MAX_ORDER = 4
 Ngram = tuple[str, ...]
 
-_TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~‘’“”„«»–—…¡¿।]+")
+_TOKEN = re.compile(r"[^\s!-/:-@\[-`{-~‘’“”„«»–—…¡¿।。，、！？：；「」（）]+")
 
 
 def tokens(text: str) -> list[str]:
-    """Lower-cased runs between spaces and punctuation, in any script."""
-    return _TOKEN.findall(text.lower())
+    """Lower-cased runs between spaces and punctuation, in any script. Without spaces, single characters."""
+    return _TOKEN.findall(spaced(text.lower()))
 
 
 def ngrams(words: Sequence[str], order: int) -> Counter[Ngram]:

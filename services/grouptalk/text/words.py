@@ -14,7 +14,9 @@ _COMMA = re.compile(r";|,(?!\d)|(?<!\d),")  # but not the comma of "1,000"
 _INITIALS = re.compile(r"(?:[^\W\d_]\.){2,}")
 _DECIMAL = re.compile(r"[-.]\d")
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
-_WITHOUT_SPACES = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff]")
+_UNSPACED_LETTERS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff"
+_WITHOUT_SPACES = re.compile(f"[{_UNSPACED_LETTERS}]")
+SPACED_LETTER = rf"[^\W{_UNSPACED_LETTERS}]"  # a pattern for a letter or digit of any other script
 
 
 def split_words(text: str) -> list[str]:
@@ -69,3 +71,12 @@ def capitalise(word: str) -> str:
 def is_splittable(text: str) -> bool:
     """False for text that is mostly in a script written without spaces between words."""
     return 2 * len(_WITHOUT_SPACES.findall(text)) <= sum(character.isalpha() for character in text)
+
+
+def spaced(text: str) -> str:
+    """In a script without spaces, each character counts as a word."""
+    return _WITHOUT_SPACES.sub(r" \g<0> ", text)
+
+
+def count_words(text: str) -> int:
+    return len(spaced(text).split())

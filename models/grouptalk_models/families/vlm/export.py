@@ -1,11 +1,12 @@
 """Writes adapters as a bundle, and refuses one whose graphs do not compute what torch does."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from grouptalk.bundles import Bundle
@@ -14,8 +15,9 @@ from grouptalk.families.manifest import WEIGHTS
 from grouptalk.families.vlm.encoding import EncodedPicture
 from grouptalk.families.vlm.language_model import Adapters, Beams, LanguageModel, read_adapter
 from grouptalk.families.vlm.manifest import VlmManifest
-from grouptalk.graphs import Graph
-from grouptalk_models.families.vlm.network import Adapter, Base
+from grouptalk.graphs import Graph, relink
+from grouptalk_models.families.vlm.joint_adapters import JointAdapters
+from grouptalk_models.families.vlm.network import Adapter, Adapts, Base
 from grouptalk_models.training.manifests import write_manifest
 
 _STEPS = 6
@@ -42,6 +44,21 @@ def write_bundle(
     return write_manifest(folder, manifest)
 
 
+def write_successor(former: Bundle, adapters: JointAdapters, manifest: VlmManifest, folder: Path) -> Bundle:
+    """New describers, and all else as in the `former` bundle."""
+    folder.mkdir(parents=True)
+    replaced = {WEIGHTS, *(entry.file for entry in former.manifest.describers)}
+    tensors = load_file(former.path / WEIGHTS)
+    kept = {name: tensor for name, tensor in tensors.items() if not name.startswith("describers.")}
+    describers = [adapters.describer(k) for k in range(adapters.count)]
+    _write_weights(_describer_graphs(describers, manifest), kept | adapters.layout(), folder)
+    for name in former.manifest.files.keys() - replaced:
+        shutil.copyfile(former.path / name, folder / name)
+        if name.endswith(".onnx"):
+            relink(folder / name, WEIGHTS)
+    return write_manifest(folder, manifest)
+
+
 def _describer_graphs(
     describers: Sequence[Mapping[str, Tensor]], manifest: VlmManifest
 ) -> list[_AdapterGraph]:
@@ -63,7 +80,7 @@ def _write_weights(graphs: Sequence[_AdapterGraph], others: Mapping[str, Tensor]
 
 @torch.no_grad()
 def check_export(
-    base: Base, adapters: Sequence[Adapter], bundle: Bundle, model: LanguageModel, picture: EncodedPicture
+    base: Base, adapters: Sequence[Adapts], bundle: Bundle, model: LanguageModel, picture: EncodedPicture
 ) -> None:
     """All describers write greedily side by side, as when served, and torch follows each by itself."""
     exported = Adapters([read_adapter(bundle.path / entry.file) for entry in bundle.manifest.describers])

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 from grouptalk.encoders.text import TextModel
 from grouptalk.errors import EncoderUnavailable, InvalidBundle
 from grouptalk.families.base import Floats
+from grouptalk.families.vlm.wording import END
 from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
 
@@ -67,6 +68,9 @@ class LanguageModel:
     def tokens(self, text: str) -> list[int]:
         """As the text would follow the prompt."""
         return list(self.tokenizer.encode(f" {text}", add_special_tokens=False).ids) if text else []
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(tokens) + END * (tokens[-1] == self.end)
 
     def read(self, features: Floats) -> Cache:
         """The keys and values of the prompt around a picture, from the tower's output."""

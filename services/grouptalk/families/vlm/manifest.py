@@ -12,7 +12,7 @@ from grouptalk.families.manifest import (
     Manifest,
     ManifestPart,
 )
-from grouptalk.options import MAX_BEAM_SIZE, MAX_DESCRIBERS, MAX_WORDS
+from grouptalk.options import MAX_BEAM_SIZE, MAX_DESCRIBERS
 
 # Linear probes, stored with their bias last. `noise` and `people` read SigLIP2's vector of a picture.
 # `claims` reads that of a text, since some kinds of claim, such as a viewpoint, are often false.
@@ -33,10 +33,13 @@ class AdapterEntry(DescriberEntry):
 
 class SearchDefaults(ManifestPart):
     beam_size: int = Field(2, ge=1, le=MAX_BEAM_SIZE)
-    max_words: int = Field(20, ge=1, le=MAX_WORDS)
+    max_words: int = Field(20, ge=1)
     least_lettering: float = Field(-1.0, le=0)  # the log-probability that each token in quotes must have
     # Added to the ranker's score for each word, to choose among sentences. Else the shortest would win.
     word_bonus: float = Field(0.0, ge=0)
+    # What jobs taught the describers: words, in lower case, and perhaps a style or language.
+    own_words: tuple[str, ...] = ()
+    own_style: bool = False
 
 
 class Evidence(ManifestPart):

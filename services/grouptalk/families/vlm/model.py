@@ -19,6 +19,8 @@ from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
 from grouptalk.families.vlm.keywords import Keyword, is_trusted, list_keywords
 from grouptalk.families.vlm.language_model import Adapters, Beams, read_adapter
 from grouptalk.families.vlm.manifest import PROBES, VlmManifest
+from grouptalk.families.vlm.own_style import wording_for
+from grouptalk.families.vlm.own_words import keeping_own_words
 from grouptalk.families.vlm.people import ends_with_a_person
 from grouptalk.families.vlm.ranker import Ranker
 from grouptalk.families.vlm.search import Contrast, Draft, Stepper, beam_search
@@ -76,7 +78,7 @@ class VlmModel(Model[EncodedPicture]):
         return self.encoder.at_work()
 
     def check(self, options: CaptionOptions) -> None:
-        Wording(options, self.manifest.search).check()
+        wording_for(options, self.manifest).check()
 
     def encode(self, pixels: NDArray[np.uint8]) -> list[EncodedPicture]:
         return self._encoder.encode(pixels)
@@ -152,14 +154,14 @@ class VlmModel(Model[EncodedPicture]):
 
     def _wording(self, picture: EncodedPicture, options: CaptionOptions) -> Wording:
         has_people = self._probe("people", picture.vector) > 0
-        return Wording(options, self.manifest.search, self._is_common_word if has_people else None)
+        return wording_for(options, self.manifest, self._is_common_word if has_people else None)
 
     def _ranked(self, picture: EncodedPicture, texts: Sequence[tuple[int, str]]) -> list[Proposal]:
         """`texts` have their describers. The best caption is plain alt text, if there is any."""
         bonus = self.manifest.search.word_bonus
         proposals = [
             Proposal(text, k, bonus * len(text.split()) - _NEVER_FIRST * (k != _PLAIN))
-            for k, text in dict.fromkeys(texts)
+            for k, text in dict.fromkeys(keeping_own_words(texts, self.manifest.search.own_words))
         ]
         return sorted(proposals, key=lambda one: -(self.score(picture, [one.text])[0] + one.preference))
 
@@ -198,7 +200,7 @@ class VlmModel(Model[EncodedPicture]):
             beams = Contrast(beams, beams_on(look_alike), model.starts_word)
         wants_more = look_alike or any(self.manifest.describers[k].candidates > 1 for k in wanted)
         margin = _RUNNER_UP_MARGIN if wants_more else 0
-        found = beam_search(beams, model.tokenizer.decode, model.token("."), wording, margin)
+        found = beam_search(beams, model.text, model.token("."), wording, margin)
         return [(describer, drafts) for (describer, _), drafts in zip(groups, found, strict=True)]
 
     def _listed(self, picture: EncodedPicture) -> list[Keyword]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from grouptalk.families.base import Floats
 from grouptalk.families.vlm.wording import Wording
+from grouptalk.text import is_splittable
 
 _SPARE_TOKENS = 6  # beyond the beam's width; they take the place of those that the wording refuses
 _LEAST_STOP = -5.0  # the log-probability of a full stop, below which the sentence would be a stump
@@ -51,7 +52,7 @@ def beam_search(
             if wording.allows(text, added, log_prob):
                 if log_prob >= _LEAST_STOP or not wording.is_ended(text):
                     yield Draft(tokens, text, draft.log_prob + log_prob)
-            elif token == ranked[0] and added[:1].isalpha():
+            elif token == ranked[0] and added[:1].isalpha() and is_splittable(added):
                 return  # any other end of a refused word would only misspell it
 
     for _ in range(wording.max_tokens):

@@ -10,8 +10,9 @@ from grouptalk.families.vlm.manifest import SearchDefaults
 from grouptalk.families.vlm.people import may_name_a_person, remarks_on_origin
 from grouptalk.options import CaptionOptions
 from grouptalk.text import english
-from grouptalk.text.words import capitalise
+from grouptalk.text.words import SPACED_LETTER, capitalise, count_words
 
+END = "\x03"  # in a text, it stands for the token that ends a caption
 _BEAM_UNDER_A_LIMIT = 4  # few sentences end well within a limit, so more of them are explored
 _TOKENS_PER_WORD = 3
 _LEAST_SPELLING = -1.5  # the log-probability of a token within a word
@@ -32,13 +33,14 @@ class Wording:
     # Given for a picture of people, whose names are then kept out. It tells "Several" from "Einstein".
     is_common_word: Callable[[str], bool] | None = None
     may_quote: bool = True
+    is_english: bool = True
 
     def check(self) -> None:
         """Raise InvalidOptions when no caption could meet the options."""
         if found := self._excluded.search(self.opening):
             raise InvalidOptions(f"The prefix holds {found[0]!r}, which is excluded.", param="prefix")
         shortest = f"{self.opening} a.".strip()
-        for param, size in (("max_words", len(shortest.split())), ("max_chars", len(shortest))):
+        for param, size in (("max_words", count_words(shortest)), ("max_chars", len(shortest))):
             if size > (getattr(self.options, param) or size):
                 raise InvalidOptions(f"{param} leaves no room for a word. Raise it.", param=param)
 
@@ -61,7 +63,7 @@ class Wording:
         """Whether a sentence may go on like this. `text` follows the prefix, and ends with `added`."""
         if not added or _UNWANTED_MARKS.search(text) or not (text[0] == " " or self.opening):
             return False
-        if text[0].isalnum() and not self.opening.endswith('"'):  # it would change the prefix's last word
+        if self._changes_the_prefix(text):
             return False
         if added[0].isalpha() and log_prob < _LEAST_SPELLING:  # a name that is half read and half guessed
             return False
@@ -71,16 +73,8 @@ class Wording:
             # Lettering that the model has to guess at is mostly misread.
             if not self.may_quote or (is_lettering and log_prob < self.defaults.least_lettering):
                 return False
-        tidied, outside = self._tidied(text), _QUOTATION.sub("", quoted)
-        return (
-            len(tidied.split()) <= self._max_words
-            and len(tidied) <= (self.options.max_chars or len(tidied))
-            and not self._excluded.search(tidied)
-            and not (self.options.neutral and {*_words(outside)} & english.GENDERED_WITHOUT_STAND_IN)
-            and not _ABOUT_THE_PICTURE.search(outside)
-            and not remarks_on_origin(outside if remarks_on_origin(self.opening) else self.opening + outside)
-            and not _loops(_words(text))
-        )
+        is_tasteful = not _ABOUT_THE_PICTURE.search(_QUOTATION.sub("", quoted)) and not _loops(_words(text))
+        return is_tasteful and self._fits(text) and self._may_say(text)
 
     def is_ended(self, text: str) -> bool:
         is_closed = (self._open_quote + text).count('"') % 2 == 0
@@ -96,6 +90,7 @@ class Wording:
             return None
         # A stand-in for the caller's words, so that the text's first word is not taken for a sentence's.
         own = _QUOTATION.sub("", f"{self.opening.lower()}{text}".strip())
+        own = _WORD.sub(lambda w: w[0].lower() if w[0].lower() in self.defaults.own_words else w[0], own)
         if self.is_common_word and may_name_a_person(own, self.is_common_word):
             return None
         return tidied
@@ -107,6 +102,24 @@ class Wording:
         is_gendered = self.options.neutral and {*_words(text)} & english.GENDERED_WITHOUT_STAND_IN
         is_remark = remarks_on_origin(text) or remarks_on_origin(text.capitalize())
         return None if is_gendered or is_remark or self._excluded.search(text) else text
+
+    def _changes_the_prefix(self, text: str) -> bool:
+        """Whether the text would lengthen its last word."""
+        return bool(self.opening and not self.opening.endswith('"') and re.match(SPACED_LETTER, text))
+
+    def _fits(self, text: str) -> bool:
+        tidied = self._tidied(text)
+        return count_words(tidied) <= self._max_words and len(tidied) <= (
+            self.options.max_chars or len(tidied)
+        )
+
+    def _may_say(self, text: str) -> bool:
+        if self._excluded.search(self._tidied(text)):
+            return False
+        outside = _QUOTATION.sub("", self._open_quote + text)
+        is_gendered = self.options.neutral and {*_words(outside)} & english.GENDERED_WITHOUT_STAND_IN
+        is_remark = remarks_on_origin(outside if remarks_on_origin(self.opening) else self.opening + outside)
+        return not (self.is_english and (is_gendered or is_remark))
 
     @cached_property
     def _open_quote(self) -> str:
@@ -125,10 +138,11 @@ class Wording:
         for *start, last in filter(None, (_words(entry) for entry in self.options.exclude)):
             forms = "|".join(map(re.escape, sorted({last, *english.plurals(last)})))
             phrases.append(r"\W+".join([*map(re.escape, start), f"(?:{forms})"]))
-        return re.compile(rf"(?<!\w)(?:{'|'.join(phrases) or '(?!)'})(?!\w)", re.IGNORECASE)
+        any_phrase = "|".join(phrases) or "(?!)"
+        return re.compile(rf"(?<!{SPACED_LETTER})(?:{any_phrase})(?!{SPACED_LETTER})", re.IGNORECASE)
 
     def _tidied(self, text: str) -> str:
-        if self.options.neutral:
+        if self.options.neutral and self.is_english:
             parts = _QUOTATION.split(self._open_quote + text)
             text = "".join(part if part.startswith('"') else _neutral(part) for part in parts)
             text = text.removeprefix(self._open_quote)

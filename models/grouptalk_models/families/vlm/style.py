@@ -1,0 +1,78 @@
+"""Finds what sets an owner's captions apart from the first describer's, by where they surprise it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+from grouptalk.families.vlm.language_model import LanguageModel
+from grouptalk.families.vlm.own_words import WORD_OR_MARK
+from grouptalk.text.words import count_words
+
+# A word is the owner's when so many captions hold it, and so large a share, at such a surprise in nats.
+_TIERS = ((2, 0.0, 10.0), (4, 0.15, 6.0), (4, 0.6, 2.5))
+_MOST_OWN_WORDS = 2000
+_NEW_SURPRISE = 8.0  # a word that the describer would never have chosen
+_USUAL_WORDS = range(4, 16)
+_USUAL_SURPRISE = 4.5  # for each token, at most; COCO's captions have about 2.5
+_ONE_SENTENCE = re.compile(r"""(?:(?!\w{3}[.!?] ).)*[\w."')]""")
+
+
+class Word(NamedTuple):
+    text: str  # in lower case; a mark counts as a word
+    places: list[int]  # of its tokens
+
+
+@dataclass(frozen=True)
+class Style:
+    own_words: dict[str, float]  # each with its surprise, the most used first
+    is_own: bool  # whether the captions differ as a whole, and not just in some words
+
+    @property
+    def new_words(self) -> list[str]:
+        return [word for word, nats in self.own_words.items() if nats > _NEW_SURPRISE and word.isalnum()]
+
+
+def words_of(language: LanguageModel, text: str) -> list[Word]:
+    """With their places in `language.tokens(text)`."""
+    spans = language.tokenizer.encode(f" {text}", add_special_tokens=False).offsets
+    return [
+        Word(
+            found[0].lower(),
+            [i for i, (start, end) in enumerate(spans) if start < found.end() and end > found.start()],
+        )
+        for found in WORD_OR_MARK.finditer(f" {text}")
+    ]
+
+
+def find_style(
+    texts: Sequence[str], words: Sequence[Sequence[Word]], log_probs: Sequence[Sequence[float]]
+) -> Style:
+    """Each argument has an entry for each caption. `log_probs` are those of its tokens."""
+    surprises = defaultdict(list)
+    for of_caption, chances in zip(words, log_probs, strict=True):
+        for word in {word.text: word for word in reversed(of_caption)}.values():  # its first use
+            surprises[word.text].append(-sum(chances[place] for place in word.places))
+    by_use = sorted(surprises.items(), key=lambda entry: -len(entry[1]))
+    own = [
+        (word, median(nats))
+        for word, nats in by_use
+        if any(
+            len(nats) >= max(uses, share * len(texts)) and median(nats) > least
+            for uses, share, least in _TIERS
+        )
+    ]
+    own_words = dict(own[:_MOST_OWN_WORDS])
+    of_the_rest = []
+    for of_caption, chances in zip(words, log_probs, strict=True):
+        rest = [chances[place] for word in of_caption if word.text not in own_words for place in word.places]
+        of_the_rest.append(-sum(rest) / max(1, len(rest)))
+    is_own = (
+        any(2 * len(surprises[word]) > len(texts) for word in own_words)
+        or round(median(map(count_words, texts))) not in _USUAL_WORDS
+        or 2 * sum(bool(_ONE_SENTENCE.fullmatch(text)) for text in texts) < len(texts)
+        or median(of_the_rest) > _USUAL_SURPRISE
+    )
+    return Style(own_words, is_own)

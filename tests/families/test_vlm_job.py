@@ -1,0 +1,109 @@
+"""Whole jobs on a tiny random base."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from safetensors.torch import load_file
+
+from grouptalk import Captioner
+from grouptalk.bundles import Bundle
+from grouptalk.datasets import read_dataset
+from grouptalk.families.manifest import WEIGHTS
+from grouptalk.graphs import Graph
+from grouptalk.settings import Settings
+from grouptalk.training import TrainingOptions
+from grouptalk_models.families.vlm import everyday
+from grouptalk_models.families.vlm.style import Word, find_style
+from grouptalk_models.pipeline import train_model
+from grouptalk_models.training.manifests import write_manifest
+from tests.support import tiny_vlm
+from tests.support.albums import save_photo
+
+IN_CHINESE = "猫在睡觉。它很累！"
+
+
+@pytest.fixture(scope="module")
+def train(tiny_base, tmp_path_factory):
+    """Every run has the same photos, and so shares their features."""
+    photos, work = tmp_path_factory.mktemp("photos"), tmp_path_factory.mktemp("work")
+    files = [save_photo(photos / f"{number}.jpg", number) for number in range(10)]
+
+    def run(base, captions, **options):
+        for number, file in enumerate(files):
+            file.with_suffix(".txt").write_text(captions[number % len(captions)], encoding="utf-8")
+        output = tmp_path_factory.mktemp("model") / "bundle"
+        report = train_model(
+            read_dataset(photos),
+            TrainingOptions(**options),
+            base=Bundle.open(base),
+            work_dir=work,
+            output=output,
+            settings=Settings(),
+            on_progress=lambda progress: None,
+        )
+        return Bundle.open(output), report
+
+    return run
+
+
+def test_captions_of_two_sentences_in_chinese_are_learned_and_served_whole(train, vlm_bundle, tmp_path):
+    bundle, report = train(vlm_bundle, [IN_CHINESE], epochs=120)
+
+    result = Captioner.load(bundle.path).caption(save_photo(tmp_path / "unseen.jpg", 12))
+    assert (bundle.manifest.language, result.captions[0].text) == ("zh", IN_CHINESE)
+    assert report.after["rouge_l"] == 100
+
+
+def test_a_new_word_is_learned_while_the_describers_keep_their_habits(
+    train, vlm_trainer, vlm_bundle, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(everyday, "FOLDER", tmp_path)
+    features = np.stack([vlm_trainer.pictures.features(picture) for picture in range(3)])
+    everyday.save_everyday_pictures(tiny_vlm.BASE, features, np.eye(3, 768), np.zeros(768))
+
+    bundle, report = train(vlm_bundle, ["A zib rests by a wall."], epochs=40)
+
+    captioner, photo = Captioner.load(bundle.path), save_photo(tmp_path / "unseen.jpg", 13)
+    assert "zib" in report.new_words
+    assert captioner.caption(photo).captions[0].text == "A zib rests by a wall."
+    openings = [captioner.caption(photo, describer=k).captions[0].text.split()[0] for k in (1, 2)]
+    assert openings == ["Indoors,", "The"]
+
+
+def test_a_later_job_adds_no_rank_and_keeps_what_it_does_not_train(train, vlm_bundle, tmp_path):
+    captions = tiny_vlm.SENTENCES[0][1::3]
+    first, _ = train(vlm_bundle, captions, epochs=1)
+    tensors = load_file(first.path / WEIGHTS)
+    # The graphs find their tensors by offset, so one that is there already stands for a further adapter.
+    graph = Graph(first.path / "other.onnx")
+    graph.output("people", graph.cast(graph.stored(WEIGHTS, "probe.people")), None)
+    graph.save()
+    write_manifest(first.path, first.manifest)
+
+    second, _ = train(first.path, captions, epochs=1, describers=4)
+
+    (people,) = onnxruntime.InferenceSession(second.path / "other.onnx").run(None, {})
+    assert people.tolist() == tensors["probe.people"].tolist()
+    now = load_file(second.path / WEIGHTS)
+    assert now["describers.3.1.qkv.a"].shape == tensors["describers.0.1.qkv.a"].shape
+    assert len(Captioner.load(second.path).caption(save_photo(tmp_path / "a.jpg"), describer=3).captions) == 1
+
+
+def style_of(captions, surprises):
+    """Each word is a token."""
+    words = [[Word(word.strip("."), [i]) for i, word in enumerate(text.lower().split())] for text in captions]
+    return find_style(captions, words, [[-surprises.get(w.text, 1.0) for w in own] for own in words])
+
+
+@pytest.mark.parametrize(
+    ("captions", "own_words", "is_own"),
+    [
+        (["A dog on a rug."] * 8 + ["Rex on a rug."] * 2 + ["A typpo on a rug."], ["rex"], False),
+        (["Snapshot of a dog."] * 6, ["snapshot"], True),
+        (["A dog on a rug. It sleeps."] * 6, [], True),
+        (["Brown dog"] * 6, [], True),
+    ],
+)
+def test_a_style_is_told_from_a_few_new_words(captions, own_words, is_own):
+    style = style_of(captions, {"rex": 12, "typpo": 20, "snapshot": 5})
+    assert (list(style.own_words), style.is_own) == (own_words, is_own)
