@@ -11,10 +11,11 @@ from pydantic import ValidationError
 
 from grouptalk.errors import InvalidBundle
 from grouptalk.families.base import Model
-from grouptalk.families.manifest import FORMAT_VERSION, WEIGHTS, EncoderEntry, Manifest
+from grouptalk.families.manifest import FORMAT_VERSION, SUBJECTS, WEIGHTS, EncoderEntry, Manifest
 from grouptalk.families.registry import FAMILIES
 from grouptalk.hashing import sha256_of
 from grouptalk.settings import Settings
+from grouptalk.subjects.recognition import Recogniser
 
 MANIFEST = "manifest.json"
 
@@ -57,11 +58,16 @@ class Bundle:
         )
         return model
 
+    def load_recogniser(self) -> Recogniser | None:
+        photos = [subject.photos for subject in self.manifest.subjects]
+        return Recogniser.load(self.path / SUBJECTS, photos) if photos else None
+
     def _check_files(self) -> None:
         """Check that every file is whole, and that no graph reads data from outside the bundle."""
         from grouptalk.bundles.external_data import check_external_data
 
-        for name in (*self.manifest.data_files(), *self.manifest.graph_files()):
+        subjects = [SUBJECTS] if self.manifest.subjects else []
+        for name in (*self.manifest.data_files(), *self.manifest.graph_files(), *subjects):
             if name not in self.manifest.files:
                 raise InvalidBundle(f"The bundle's manifest does not list {name}.")
         for name, expected in self.manifest.files.items():

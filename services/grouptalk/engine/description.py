@@ -4,6 +4,7 @@ Each sentence was written by itself and states one fact, so a doubtful one can b
 writes a whole paragraph goes on inventing details instead.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from grouptalk.engine.choice import Candidate, choose, confidences, scored
@@ -23,7 +24,7 @@ def opening_options(options: CaptionOptions) -> CaptionOptions:
 
 
 def lengthened(
-    model: Model[Encoded], picture: Encoded, first: Candidate, options: CaptionOptions
+    model: Model[Encoded], picture: Encoded, first: Candidate, options: CaptionOptions, reword: Callable[[str], str]
 ) -> list[Candidate]:
     """One description, which scores as its weakest sentence; or none, if it cannot reach `min_words`."""
     free = CaptionOptions(
@@ -32,6 +33,7 @@ def lengthened(
     _, *others = choose(scored(model, picture, model.propose([picture], free)[0]), free, first=first) or [
         first
     ]
+    others = [replace(other, text=reword(other.text)) for other in others]
     sure = confidences(model.manifest.calibration, [other.score for other in others], is_describable=True)
     chosen = [first]
     for other, confidence in zip(others, sure, strict=True):  # the surest first

@@ -22,6 +22,7 @@ from grouptalk.bundles.catalog import ResolvedModel
 from grouptalk.engine.batching import Batcher, Turns
 from grouptalk.engine.choice import Candidate, choose, choose_distinct, confidences, scored
 from grouptalk.engine.description import lengthened, opening_options
+from grouptalk.engine.naming import Naming
 from grouptalk.engine.timings import Timings
 from grouptalk.errors import GroupTalkError, InvalidInput, InvalidOptions
 from grouptalk.images import ImageSource, Photo, decode_image
@@ -77,6 +78,7 @@ class Pipeline:
         )
         self.threads = threads
         self.model = bundle.load_model(settings)
+        self._naming = Naming(bundle, self.model)
         self.batching = batching = self.model.batching(threads)
         # One turn more than cores, so that none idles while a thread waits for the interpreter.
         self._turns = Turns(threads + 1)
@@ -182,16 +184,21 @@ class Pipeline:
         return [value if split_words(text) else 0.0 for text, value in zip(texts, found, strict=True)]
 
     def _describe_each(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
-        proposed = self.model.propose([picture.encoded for picture in pictures], opening_options(options))
-        return [
-            self._result(picture, choose(scored(self.model, picture.encoded, proposals), options), options)
-            for picture, proposals in zip(pictures, proposed, strict=True)
-        ]
+        outcomes, opening = [], opening_options(options)
+        proposed = self.model.propose([picture.encoded for picture in pictures], opening)
+        for picture, proposals in zip(pictures, proposed, strict=True):
+            chosen = choose(scored(self.model, picture.encoded, proposals), options)
+            chosen = self._naming.captions(picture.encoded, chosen, opening)
+            outcomes.append(self._result(picture, chosen, options))
+        return outcomes
 
     def _describe_distinct(self, pictures: list[_Picture], options: CaptionOptions) -> list[Outcome]:
-        choices = choose_distinct(
-            self.model, [picture.encoded for picture in pictures], opening_options(options)
-        )
+        encoded, opening = [picture.encoded for picture in pictures], opening_options(options)
+        said: set[str] = set()
+        choices = [
+            self._naming.captions(picture, chosen, opening, said)
+            for picture, chosen in zip(encoded, choose_distinct(self.model, encoded, opening), strict=True)
+        ]
         uses = Counter(chosen[0].text for chosen in choices if chosen)
         return [
             self._result(picture, chosen, options, is_shared=bool(chosen) and uses[chosen[0].text] > 1)
@@ -202,7 +209,8 @@ class Pipeline:
         self, picture: _Picture, chosen: list[Candidate], options: CaptionOptions, *, is_shared: bool = False
     ) -> Outcome:
         if chosen and options.detail == "long":
-            chosen = lengthened(self.model, picture.encoded, chosen[0], options)
+            reword = partial(self._naming.further_sentence, picture.encoded, options)
+            chosen = lengthened(self.model, picture.encoded, chosen[0], options, reword)
         if not chosen:
             return InvalidOptions(
                 "No whole sentence fits these options. Loosen the length limits, or exclude fewer words.",
@@ -225,7 +233,7 @@ class Pipeline:
             model=self.info,
             image=ImageSize(width=photo.width, height=photo.height),
             captions=captions,
-            keywords=self.model.keywords(picture.encoded, options) if options.keywords else None,
+            keywords=self._naming.keywords(picture.encoded, options) if options.keywords else None,
             warnings=[*photo.warnings, *(notice for notice, holds in raised if holds)],
         )
 

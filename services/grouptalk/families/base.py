@@ -84,6 +84,10 @@ class Model(ABC, Generic[Encoded]):
     def is_describable(self, picture: Encoded) -> bool:
         """False raises `not_a_photo` and lowers confidence. The engine notices plain colours itself."""
 
+    def siglip_vector(self, picture: Encoded) -> Floats:
+        """SigLIP2's, by which subjects are recognised. Asked only of a model that `can_recognise`."""
+        return self.embedding(picture)
+
     # The rest serves `distinct`.
 
     @abstractmethod

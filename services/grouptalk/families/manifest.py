@@ -2,12 +2,14 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from grouptalk.options import MAX_DESCRIBERS
+from grouptalk.subjects import is_name
 
 FORMAT_VERSION = 2  # format 1 has no `family`, and means lstm
 WEIGHTS = "weights.safetensors"  # the one file that a bundle's graphs may read
+SUBJECTS = "subjects.safetensors"
 
 # A plain name, so that no entry can point outside the bundle.
 FileName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9._-]{0,63}$")]
@@ -51,6 +53,18 @@ class TrainingEntry(ManifestPart):
     is_recorded: bool = False  # whether `words` and the bundle's list of pictures leave out no ancestor
 
 
+def _check_name(text: str) -> str:
+    if not is_name(text):
+        raise ValueError("that cannot be a name")
+    return text
+
+
+class SubjectEntry(ManifestPart):
+    name: Annotated[str, AfterValidator(_check_name)]
+    nouns: list[str]  # what English captions call it without the name
+    photos: int = Field(ge=1)  # its rows in `subjects.safetensors`, which follow those of the entry before
+
+
 class Manifest(ManifestPart):
     format_version: int = FORMAT_VERSION
     family: str
@@ -60,6 +74,7 @@ class Manifest(ManifestPart):
     calibration: Calibration
     training: TrainingEntry
     scores: dict[str, float] = {}  # on pictures held out from training
+    subjects: list[SubjectEntry] = []
     files: dict[FileName, str]  # SHA-256 of every other file
 
     def graph_files(self) -> list[str]:

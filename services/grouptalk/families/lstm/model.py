@@ -104,6 +104,9 @@ class LstmModel(Model[EncodedImage]):
     def is_describable(self, picture: EncodedImage) -> bool:
         return bool(self._reading(picture).photo_probabilities[0] >= _PHOTO_THRESHOLD)
 
+    def siglip_vector(self, picture: EncodedImage) -> Floats:
+        return picture.features
+
     def embedding(self, picture: EncodedImage) -> Floats:
         return self._reading(picture).images.ravel()
 
