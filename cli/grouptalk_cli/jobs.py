@@ -75,8 +75,11 @@ def show_result(job: dict[str, Any]) -> None:
     show(f"Verdict: {metrics.verdict}. {metrics.explanation}")
     for warning in job.get("warnings", []):  # a server of release 0.1.0 gives none
         show(f"Warning: {warning['message']}")
-    show(f"Trained on {metrics.training_images:,} photos; scored on {metrics.held_out_images:,} more.")
-    if metrics.held_out_images >= FEWEST_TO_JUDGE:
+    if metrics.is_of_names:
+        show(f"Learned from {metrics.training_images:,} photos: {', '.join(metrics.new_words)}.")
+    else:
+        show(f"Trained on {metrics.training_images:,} photos; scored on {metrics.held_out_images:,} more.")
+    if metrics.is_of_names or metrics.held_out_images >= FEWEST_TO_JUDGE:
         show_scores(({"BEFORE": metrics.before} if metrics.before else {}) | {"AFTER": metrics.after})
 
 

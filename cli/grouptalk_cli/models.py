@@ -12,7 +12,18 @@ from grouptalk_cli.terminal import show, show_json, show_table
 
 app = Typer(help="List, promote, download, import and delete models.", no_args_is_help=True)
 
-_MAIN_SCORES = ("cider", "bleu_1", "bleu_4", "rouge_l", "mbleu_4", "div_2")  # --json has them all
+# --json has them all.
+_MAIN_SCORES = (
+    "cider",
+    "bleu_1",
+    "bleu_4",
+    "rouge_l",
+    "mbleu_4",
+    "div_2",
+    "right_name",
+    "wrong_name",
+    "stray_name",
+)
 
 Reference = Annotated[str, Argument(metavar="NAME[:VERSION]")]
 

@@ -83,6 +83,11 @@ class JobMetrics(BaseModel):
     before: dict[str, float] | None = Field(description="Those of `compared_with`, if it could be scored.")
     after: dict[str, float]
 
+    @property
+    def is_of_names(self) -> bool:
+        """Whether the job taught names, and so was scored on each of its pictures in turn."""
+        return "right_name" in self.after
+
 
 class TrainingReport(JobMetrics):
     warnings: list[Notice]

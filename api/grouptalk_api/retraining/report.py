@@ -27,6 +27,9 @@ _MAIN_SCORES = {
     "bleu_1": "BLEU-1: shared words",
     "rouge_l": "ROUGE-L: the longest shared word order",
     "mbleu_4": "mBLEU-4: likeness of the describers, from 0 to 1",
+    "right_name": "Your pictures that got the right name, in percent",
+    "wrong_name": "Those that got a wrong one",
+    "stray_name": "Everyday test pictures that got a name",
 }
 
 

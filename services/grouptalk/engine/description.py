@@ -24,7 +24,11 @@ def opening_options(options: CaptionOptions) -> CaptionOptions:
 
 
 def lengthened(
-    model: Model[Encoded], picture: Encoded, first: Candidate, options: CaptionOptions, reword: Callable[[str], str]
+    model: Model[Encoded],
+    picture: Encoded,
+    first: Candidate,
+    options: CaptionOptions,
+    reword: Callable[[str], str],
 ) -> list[Candidate]:
     """One description, which scores as its weakest sentence; or none, if it cannot reach `min_words`."""
     free = CaptionOptions(

@@ -21,7 +21,6 @@ class Naming(Generic[Encoded]):
     def __init__(self, bundle: Bundle, model: Model[Encoded]) -> None:
         self._model, self._subjects = model, bundle.manifest.subjects
         self._recogniser = bundle.load_recogniser()
-        self._is_english = bundle.manifest.language.split("-")[0] == "en"
 
     def captions(
         self, picture: Encoded, chosen: list[Candidate], options: CaptionOptions, said: set[str] | None = None
@@ -65,7 +64,7 @@ class Naming(Generic[Encoded]):
         kept = len(" ".join(options.prefix.split()))
         return [
             text
-            for text in named(caption, subject.name, subject.nouns if self._is_english else [], kept=kept)
+            for text in named(caption, subject.name, self._model.manifest.nouns_of(subject), kept=kept)
             if (options.min_words or 0) <= len(text.split()) <= (options.max_words or len(text))
             and len(text) <= (options.max_chars or len(text))
             and not _says_any(text, options.exclude)

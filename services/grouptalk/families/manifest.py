@@ -77,6 +77,10 @@ class Manifest(ManifestPart):
     subjects: list[SubjectEntry] = []
     files: dict[FileName, str]  # SHA-256 of every other file
 
+    def nouns_of(self, subject: SubjectEntry) -> list[str]:
+        """None of them is a word of another language."""
+        return subject.nouns if self.language.split("-")[0] == "en" else []
+
     def graph_files(self) -> list[str]:
         """Every ONNX file. A family adds its own."""
         return [describer.file for describer in self.describers]
