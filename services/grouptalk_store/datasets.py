@@ -52,6 +52,12 @@ class Datasets:
         with self._database.read() as session:
             return _show(find(session, DatasetRow, dataset_id))
 
+    def folders(self, dataset_id: str) -> list[Path]:
+        """Those of its parts, oldest first."""
+        with self._database.read() as session:
+            parts = find(session, DatasetRow, dataset_id).parts
+        return [self._home.dataset(dataset_id) / part["folder"] for part in parts]
+
     def page(self, cursor: str | None = None, limit: int = 100) -> Page[DatasetInfo]:
         with self._database.read() as session:
             return newest_first(session, DatasetRow, _show, cursor, limit)
@@ -111,4 +117,6 @@ def _show(row: DatasetRow) -> DatasetInfo:
     else:
         state = {**findings, "status": "invalid" if findings["error"] else "ready"}
     state["subjects"] = holds_subjects([Part(**part) for part in row.parts])
-    return DatasetInfo(id=row.id, caption_column=row.caption_column, created_at=row.created_at, **state)
+    return DatasetInfo(
+        id=row.id, name=row.name, caption_column=row.caption_column, created_at=row.created_at, **state
+    )

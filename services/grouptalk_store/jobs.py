@@ -8,7 +8,7 @@ from typing import get_args
 
 from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from grouptalk.errors import Conflict, Unavailable
 from grouptalk.training import TrainingOptions
@@ -158,10 +158,13 @@ class Jobs:
             )
 
     def _show(self, session: Session, row: JobRow) -> Job:
-        stored = {name: getattr(row, name) for name in Job.model_fields.keys() - {"attempts", "waiting"}}
+        derived = {"attempts", "waiting", "dataset_name"}
+        stored = {name: getattr(row, name) for name in Job.model_fields.keys() - derived}
+        of_dataset = select(DatasetRow).options(load_only(DatasetRow.parts)).filter_by(id=row.dataset)
+        dataset = session.scalar(of_dataset)
         cause = self._cause_of_wait(session, row) if row.status == "queued" else None
         waiting = Reason(code=cause, message=_WAITING[cause]) if cause else None
-        return Job(**stored, attempts=row.attempt, waiting=waiting)
+        return Job(**stored, attempts=row.attempt, waiting=waiting, dataset_name=dataset.name if dataset else None)
 
     def _cause_of_wait(self, session: Session, row: JobRow) -> str:
         workers = session.scalar(select(func.count()).where(WorkerRow.lease_until > now(session)))

@@ -1,5 +1,6 @@
 """Trained models: their versions, and which one is live."""
 
+import json
 import logging
 import re
 import shutil
@@ -198,7 +199,9 @@ class Models:
             created_at=None,
             **dict(summary),
         )
-        return Model(name=name, live=number, shipped=True, default=self._is_default(name), versions=[version])
+        compared = json.loads(shipped_path(name).with_name("comparison.json").read_bytes())[name]
+        default = self._is_default(name)
+        return Model(name=name, live=number, shipped=True, default=default, versions=[version], **compared)
 
     def _is_default(self, name: str) -> bool:
         return self._default.partition(":")[0] == name

@@ -16,6 +16,7 @@ from grouptalk_store.home import remove_tree
 
 class Part(BaseModel):
     folder: str
+    name: str | None = None  # what the dataset is called from now on
     skipped: list[Problem] = []  # entries that were not unpacked, such as links
     skipped_count: int = 0  # `skipped` is capped
     subjects: bool | None = None  # how the whole dataset is read from now on; None changes nothing

@@ -14,6 +14,7 @@ from grouptalk.training import JobMetrics, Sample, Stage, TrainingOptions
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
+MAX_DATASET_NAME_CHARS = 100
 
 Item = TypeVar("Item")
 
@@ -72,6 +73,7 @@ class Findings(_Record):
 
 class _DatasetHeading(_Record):
     id: str
+    name: str | None = Field(description="As given, or else that of the uploaded file or folder.")
     status: Literal["checking", "ready", "invalid"]
     caption_column: str | None
     subjects: bool = Field(description="Whether each folder is a name, and holds pictures of it.")
@@ -117,6 +119,7 @@ class JobState(_Record):
 class Job(JobState):
     name: str
     dataset: str
+    dataset_name: str | None = Field(description="Null if the dataset has none, or has been deleted.")
     base_model: str | None = Field(examples=["general:1"])
     options: TrainingOptions
     promote: bool
@@ -135,7 +138,7 @@ class JobEvent(JobState):
 
 
 class IllustratedSample(Sample):
-    thumbnail: str  # a JPEG in base64, so that the report outlives the dataset
+    thumbnail: str = Field(description="A JPEG in base64, which outlives the dataset.")
 
 
 class Describer(_Record):
@@ -160,9 +163,19 @@ class ModelVersion(BundleSummary):
     created_at: datetime | None = Field(description="Null for a shipped model.")
 
 
+class Truth(_Record):
+    """How a model's best captions were judged, blind and by a model. Shipped models share the pictures."""
+
+    pictures: int
+    usable: float = Field(description="The share that are true and say what the picture mainly shows.")
+    false: float = Field(description="The share with a wrong statement.")
+
+
 class Model(_Record):
     name: str
     live: int = Field(description="The version that `model=name` uses.")
     shipped: bool
     default: bool = Field(description="Whether a request that names no model gets this one.")
+    purpose: str | None = Field(None, description="What a shipped model is good for.")
+    truth: Truth | None = Field(None, description="Only of shipped models.")
     versions: list[ModelVersion] = Field(description="Oldest first.")

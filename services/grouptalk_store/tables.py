@@ -40,6 +40,10 @@ class DatasetRow(Table):
     findings: Mapped[Json | None]
     check_lease_until: Mapped[float] = mapped_column(default=0)
 
+    @property
+    def name(self) -> str | None:
+        return next((part["name"] for part in reversed(self.parts) if part.get("name")), None)
+
 
 class JobRow(Table):
     __tablename__ = "jobs"

@@ -1,5 +1,6 @@
 """The manual's examples print what it shows, and its links lead somewhere."""
 
+import json
 import re
 import subprocess
 import sys
@@ -78,3 +79,12 @@ def test_links_and_anchors_resolve(page):
     html = MARKDOWN.render(page.read_text(encoding="utf-8"))
     links = [link for link in re.findall(r'(?:href|src)="(.*?)"', html) if "://" not in link]
     assert [link for link in links if not leads_somewhere(link, page)] == []
+
+
+def test_the_readme_gives_the_figures_that_the_page_shows_for_shipped_models():
+    compared = json.loads((ROOT / "models/pretrained/comparison.json").read_bytes())
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    truths = [model["truth"] for model in compared.values() if model["truth"]]
+    shown = {f"{truth[share]:.0%}" for truth in truths for share in ("usable", "false")}
+    assert shown - set(re.findall(r"\d+%", readme)) == set()
+    assert len({truth["pictures"] for truth in truths}) == 1

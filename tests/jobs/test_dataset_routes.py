@@ -1,9 +1,11 @@
+import io
 import resource
 import shutil
 import sys
 
 import psutil
 import pytest
+from PIL import Image
 
 from grouptalk.settings import Settings
 from grouptalk_store import Store
@@ -113,6 +115,31 @@ def test_the_caption_column_can_be_chosen_without_uploading_again(client):
         f"/datasets/{dataset['id']}/files", params={**WAIT, "caption_column": "title"}
     ).json()
     assert (chosen["status"], chosen["captions"], chosen["caption_column"]) == ("ready", 1, "title")
+
+
+def test_a_dataset_is_named_after_its_archive_until_it_is_given_a_name(client):
+    archive = {"file": ("C:\\Fotos\\птицы.tar.gz", tarred(sidecar_files(), "gz"))}
+    dataset = client.post("/datasets", params=WAIT, files=archive).json()
+    assert dataset["name"] == "птицы"
+    more = {"file": ("more.zip", zipped({"README": b""}))}
+    path, at_once = f"/datasets/{dataset['id']}/files", {"wait": 0}
+    assert client.post(path, params=at_once, files=more).json()["name"] == "птицы"
+    assert client.post(path, params=at_once, json={"name": "Birds"}).json()["name"] == "Birds"
+    job = submit(client, dataset["id"], "birds")
+    assert client.post(f"/jobs/{job}/cancel").json()["dataset_name"] == "Birds"
+    client.delete(f"/datasets/{dataset['id']}").raise_for_status()
+    assert client.get(f"/jobs/{job}").json()["dataset_name"] is None
+
+
+def test_a_thumbnail_shows_a_picture_that_decodes_in_its_own_proportions(client):
+    dataset = upload(client, {"a.jpg": b"broken"}, wait=0)["id"]
+    assert client.get(f"/datasets/{dataset}/thumbnail").json()["error"]["code"] == "no_thumbnail"
+    tiff = io.BytesIO()
+    Image.new("RGB", (800, 400), "red").save(tiff, "TIFF", compression="tiff_lzw")
+    upload(client, {"b.tif": tiff.getvalue()}, to=dataset, wait=0)
+    picture = Image.open(io.BytesIO(client.get(f"/datasets/{dataset}/thumbnail").content))
+    assert (picture.format, picture.size) == ("JPEG", (224, 112))
+    assert picture.getpixel((5, 5)) == pytest.approx((255, 0, 0), abs=3)
 
 
 def test_a_folder_is_copied_without_following_its_links(client, import_dir, tmp_path):

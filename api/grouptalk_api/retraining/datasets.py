@@ -2,12 +2,14 @@
 
 import asyncio
 import time
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from grouptalk.datasets.problems import storable
+from grouptalk.datasets.shards import ARCHIVE_SUFFIX
 from grouptalk.errors import InvalidInput
 from grouptalk.limits import Limits
 from grouptalk.options import validate
@@ -16,13 +18,15 @@ from grouptalk_api.bodies import JSON_START, inline_schema, parse_json_object
 from grouptalk_api.retraining.receiving import ARCHIVE_BODIES, receive
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
 from grouptalk_store.parts import Part
-from grouptalk_store.records import DatasetInfo, Page
+from grouptalk_store.records import MAX_DATASET_NAME_CHARS, DatasetInfo, Page
 from grouptalk_store.rows import new_id
 from grouptalk_store.threads import in_own_thread
+from grouptalk_store.thumbnails import dataset_thumbnail
 from grouptalk_store.unpacking import SavedFile, copy_folder, unpack_files
 
 router = APIRouter(prefix="/datasets", tags=["Datasets"], dependencies=[Depends(require_admin)])
 
+_NAME = "What lists call the dataset. By default, the name of its archive or folder."
 _WHICH_COLUMN = "The column that holds the captions, where several could."
 _SUBJECTS = "Each folder is a name and holds pictures of it. Captions are not needed."
 
@@ -31,6 +35,7 @@ class UploadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     folder: str | None = Field(None, min_length=1, description="A folder below `GROUPTALK_IMPORT_DIR`.")
+    name: str | None = Field(None, max_length=MAX_DATASET_NAME_CHARS, pattern=r"^[^\x00]*$", description=_NAME)
     caption_column: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description=_WHICH_COLUMN)
     subjects: bool | None = Field(None, description=_SUBJECTS)
 
@@ -41,6 +46,7 @@ _BODIES = {
     }
 }
 
+Name = Annotated[str | None, Query(description=_NAME)]
 CaptionColumn = Annotated[str | None, Query(description=_WHICH_COLUMN)]
 Subjects = Annotated[bool | None, Query(description=_SUBJECTS)]
 Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the check before answering.")]
@@ -50,6 +56,7 @@ Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to wait for the
 async def create_dataset(
     request: Request,
     service: Service,
+    name: Name = None,
     caption_column: CaptionColumn = None,
     subjects: Subjects = None,
     wait: Wait = 20,
@@ -59,7 +66,8 @@ async def create_dataset(
     A large one answers as `checking`, and becomes `ready` or `invalid`. An invalid one can be mended with
     more files.
     """
-    return await _checked(service, await _add_part(request, service, None, caption_column, subjects), wait)
+    query = {"name": name, "caption_column": caption_column, "subjects": subjects}
+    return await _checked(service, await _add_part(request, service, None, query), wait)
 
 
 @router.post("/{id}/files", openapi_extra=_BODIES)
@@ -67,16 +75,18 @@ async def add_files(
     id: str,
     request: Request,
     service: Service,
+    name: Name = None,
     caption_column: CaptionColumn = None,
     subjects: Subjects = None,
     wait: Wait = 20,
 ) -> DatasetInfo:
     """Add files, or replace those of the same path: an archive, or single files in a form.
 
-    With no file, only `caption_column` or `subjects` is changed. Jobs submitted before see no change.
+    With no file, only the options that are given change. Jobs submitted before see no change.
     """
     await ask(service.store.datasets.get, id)  # so that a wrong id costs no upload
-    return await _checked(service, await _add_part(request, service, id, caption_column, subjects), wait)
+    query = {"name": name, "caption_column": caption_column, "subjects": subjects}
+    return await _checked(service, await _add_part(request, service, id, query), wait)
 
 
 @router.get("")
@@ -91,6 +101,18 @@ async def get_dataset(id: str, service: Service) -> DatasetInfo:
     return await ask(service.store.datasets.get, id)
 
 
+@router.get(
+    "/{id}/thumbnail",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {"schema": {"type": "string", "format": "binary"}}}}},
+)
+async def get_thumbnail(id: str, request: Request, service: Service) -> Response:
+    """One of its pictures, as a small JPEG."""
+    parts = await ask(service.store.datasets.folders, id)
+    jpeg = await in_own_thread(dataset_thumbnail, parts, request.app.state.limits)
+    return Response(jpeg, media_type="image/jpeg")
+
+
 @router.delete("/{id}", status_code=204)
 async def delete_dataset(id: str, service: Service) -> None:
     """Remove it with its files, unless a queued or running job uses it. Models trained on it stay."""
@@ -102,18 +124,17 @@ async def _add_part(
     request: Request,
     service: Retraining,
     dataset_id: str | None,
-    caption_column: str | None,
-    subjects: bool | None,
+    query: dict[str, str | bool | None]
 ) -> DatasetInfo:
     store, limits = service.store, request.app.state.limits
     async with service.scratch() as scratch:
         sent, fields = await receive(request, scratch)
         if body := _json_body(sent, limits):
             sent, fields = [], fields | parse_json_object(body, limits)
-        options = validate({"caption_column": caption_column, "subjects": subjects} | fields, UploadOptions)
+        options = validate(query | fields, UploadOptions)
         sources = bool(sent) + bool(options.folder)
-        changes_reading = options.caption_column or options.subjects is not None
-        if sources > 1 or not (sources or (dataset_id and changes_reading)):
+        changes = options.name or options.caption_column or options.subjects is not None
+        if sources > 1 or not (sources or (dataset_id and changes)):
             raise InvalidInput(
                 'Send a zip or tar, as the body or in the form field `file`, or else {"folder": "..."}.',
                 code="invalid_body",
@@ -126,12 +147,19 @@ async def _add_part(
         else:
             loose = dataset_id is not None or len(sent) > 1
             skipped = await in_own_thread(unpack_files, sent, files, limits, loose=loose)
+        name = options.name or (None if dataset_id else _name_of(sent, options.folder))
         part = Part(
-            folder=new_id(), skipped=skipped.listed, skipped_count=skipped.count, subjects=options.subjects
+            folder=new_id(), name=name, skipped=skipped.listed, skipped_count=skipped.count, subjects=options.subjects
         )
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
     service.check_due.set()
     return dataset
+
+
+def _name_of(sent: list[SavedFile], folder: str | None) -> str | None:
+    source = folder or (sent[0].name if len(sent) == 1 else "")
+    name = ARCHIVE_SUFFIX.sub("", PureWindowsPath(source).name)  # which splits at either kind of slash
+    return storable(name)[:MAX_DATASET_NAME_CHARS] or None
 
 
 def _json_body(sent: list[SavedFile], limits: Limits) -> bytes | None:

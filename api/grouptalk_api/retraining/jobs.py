@@ -18,7 +18,7 @@ from grouptalk_api.access import require_admin
 from grouptalk_api.bodies import inline_schema, json_request, read_json
 from grouptalk_api.retraining import report
 from grouptalk_api.retraining.service import Cursor, Limit, Retraining, Service, ask
-from grouptalk_store.records import Job, JobEvent, JobRequest, Page
+from grouptalk_store.records import IllustratedSample, Job, JobEvent, JobRequest, Page
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"], dependencies=[Depends(require_admin)])
 
@@ -81,6 +81,12 @@ async def job_events(id: str, request: Request, service: Service, last_event_id:
 async def cancel_job(id: str, service: Service) -> Job:
     """Stop a queued or running job. It makes no version."""
     return await ask(service.store.jobs.cancel, id)
+
+
+@router.get("/{id}/samples")
+async def job_samples(id: str, service: Service) -> list[IllustratedSample]:
+    """The report's pictures, with their captions before and after. Empty until the job has succeeded."""
+    return await ask(service.store.jobs.samples, id)
 
 
 @router.get("/{id}/report", response_class=HTMLResponse)

@@ -10,11 +10,18 @@ const MOST_DOTS = 30;
 
 const short = (value) => Number(value.toPrecision(3)).toString();
 
-/** `points` is a list of `{value, stage}`. Stages measure different things, so no line joins them. */
-export function chart(title, hint, points) {
+/**
+ * `measured` is a list of `{value, stage}`. Stages measure different things, so no line joins them, and one
+ * with a single point shows no trend. Null when nothing is left to draw.
+ */
+export function chart(title, hint, measured) {
+  const points = measured.filter(({ stage }, index) =>
+    [measured[index - 1], measured[index + 1]].some((neighbour) => neighbour?.stage === stage),
+  );
+  if (points.length === 0) return null;
   const low = points.reduce((least, { value }) => Math.min(least, value), 0);
   const high = Math.ceil(points.reduce((most, { value }) => Math.max(most, value), 1));
-  const x = (index) => AXIS + ((WIDTH - AXIS - MARGIN) * index) / Math.max(points.length - 1, 1);
+  const x = (index) => AXIS + ((WIDTH - AXIS - MARGIN) * index) / (points.length - 1);
   const y = (value) => MARGIN + ((HEIGHT - 2 * MARGIN) * (high - value)) / (high - low);
   const last = short(points.at(-1).value);
 

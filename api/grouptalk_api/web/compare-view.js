@@ -5,7 +5,7 @@ import { captionOne, confidence, photoFigure, colourClass } from "./captions.js"
 import { announce, badge, byId, errorNote, fill, h } from "./dom.js";
 import { acceptFiles } from "./dropzone.js";
 import { reference } from "./model-choice.js";
-import { promoteButton } from "./models-view.js";
+import { promoteButton } from "./versions.js";
 
 const SIDES = ["old", "new"];
 const comparisons = new Set();
@@ -19,7 +19,9 @@ const modelOf = (side) => models.find((model) => chosen(side).startsWith(`${mode
 export async function showCompareView(signal, newer, base) {
   models = await getAll("models", { signal });
   const versions = models.flatMap((model) => model.versions);
-  const own = versions.find((version) => reference(version) === newer) ?? versions.at(-1);
+  const own = newer ? versions.find((version) => reference(version) === newer) : versions.at(-1);
+  byId("compare-body").hidden = !own;
+  if (!own) throw new Error(`There is no model ${newer}. It may have been deleted.`);
   const others = versions.filter((version) => version !== own);
   const old =
     others.find((version) => version.name === own.name && version.live) ??

@@ -1,109 +1,133 @@
-// Uploading a dataset, or choosing an earlier one, and reading what the server found in it.
+// The dataset to train on: a new upload or an earlier one. Only the user chooses it.
 
-import { get, getAll, post, request, route } from "./api.js";
-import { attempt, badge, byId, count, errorNote, fill, h, pause, when } from "./dom.js";
+import { refill, refreshView } from "./actions.js";
+import { getAll, request, route } from "./api.js";
+import { datasetName, findings, stateBadge } from "./dataset-findings.js";
+import { nameOf, uploadDataset } from "./dataset-upload.js";
+import { byId, count, errorNote, fill, h, pause, when } from "./dom.js";
 import { acceptFiles } from "./dropzone.js";
-import { figures } from "./scores.js";
+import { reword } from "./plain-words.js";
+import { showBlob } from "./preview.js";
 
-const choice = byId("dataset-choice");
+const list = byId("dataset-list");
 const report = byId("dataset-report");
+const uploadState = byId("upload-state");
+const thumbnails = new Map();
+let datasets = [];
+let chosenId = null;
+let upload = null; // the AbortController of the one under way
 
-export const chosenDataset = () => choice.value;
+/** Fires `change` when `chosenDataset` or `isUploading` may answer otherwise. */
+export const datasetChoice = new EventTarget();
 
-export async function showDataset(signal, id) {
-  const datasets = await getAll("datasets", { signal });
-  const label = (dataset) => `${when(dataset.created_at)} · ${dataset.id.slice(0, 6)}`;
-  fill(
-    choice,
-    datasets.map((dataset) => h("option", { value: dataset.id }, label(dataset))),
-  );
+export const isUploading = () => upload !== null;
+
+export const chosenDataset = () => (upload ? undefined : datasets.find(({ id }) => id === chosenId));
+
+export async function showDatasets(signal, id) {
+  chosenId = id ?? chosenId;
+  showChoice();
+  for (let drawn = null; ; await pause(1)) {
+    datasets = await getAll("datasets", { signal });
+    const states = datasets.map((dataset) => dataset.id + dataset.status).join();
+    if (states !== drawn) {
+      refill(list, datasets.map(option));
+      showChoice();
+    }
+    drawn = states;
+    if (!datasets.some(({ status }) => status === "checking")) return;
+  }
+}
+
+function choose(id) {
+  chosenId = id;
+  if (!byId("train-view").hidden) history.replaceState(null, "", id ? route`#/train/${id}` : "#/train");
+  showChoice();
+}
+
+let reported = null;
+
+function showChoice() {
+  const dataset = chosenDataset();
   byId("dataset-field").hidden = datasets.length === 0;
-  if (id) choice.value = id;
-  fill(report);
-  id ??= choice.value;
-  while (id) {
-    const dataset = await get(route`datasets/${id}`, { signal });
-    if (dataset.status !== "checking") return void fill(report, findings(dataset));
-    if (!report.hasChildNodes())
-      fill(report, h("p", {}, badge("checking"), " Reading the photos and captions…"));
-    await pause(1);
-  }
+  byId("dataset-field").disabled = isUploading();
+  for (const radio of list.querySelectorAll("input")) radio.checked = radio.value === dataset?.id;
+  // Drawn only when it changes, since the user may be typing in it.
+  if (JSON.stringify(dataset) !== reported) fill(report, dataset && findings(dataset, onDeleted));
+  reported = JSON.stringify(dataset);
+  datasetChoice.dispatchEvent(new Event("change"));
 }
 
-/** Draw the view again for this dataset, leaving the keyboard's focus where it is. */
-function open(id) {
-  history.replaceState(null, "", id ? route`#/train/${id}` : "#/train");
-  dispatchEvent(new Event("refresh"));
+function onDeleted() {
+  choose(null);
+  byId("dataset-zone").querySelector("input").focus();
+  refreshView();
 }
 
-function findings(dataset) {
-  const counts = ["images", "captions", "problem_count"].map((key) => dataset[key].toLocaleString("en"));
-  const unlisted = dataset.problem_count - dataset.problems.length;
-  const slot = h("div");
-  const onDelete = ({ target }) =>
-    attempt(target, slot, async () => {
-      if (!confirm("Delete this dataset from the server?")) return;
-      await request(route`datasets/${dataset.id}`, { method: "DELETE" });
-      open();
-    });
-  const remove = h(
-    "button",
-    { class: "quiet", "aria-label": "Delete this dataset", onclick: onDelete },
-    "Delete",
-  );
-  return [
-    h(
-      "div",
-      { class: "spread" },
-      figures(["Photos", "Captions", "Problems"].map((name, index) => [name, counts[index]])),
-      h("div", { class: "actions" }, badge(dataset.status), remove),
-    ),
-    slot,
-    dataset.error && errorNote(dataset.error),
-    dataset.error?.code.includes("column") && columnForm(dataset),
-    dataset.problems.length > 0 &&
-      h("ul", { class: "problems", "aria-label": "Problems", tabindex: 0 }, dataset.problems.map(problem)),
-    unlisted > 0 && h("p", { class: "muted" }, `And ${count(unlisted, "more problem")}.`),
-  ];
-}
-
-function problem({ file, line, message }) {
-  const place = [file, line && `line ${line}`].filter(Boolean).join(", ");
-  return h("li", {}, place && h("strong", {}, place), message);
-}
-
-/** For a table in which several columns could be the caption. The photos need not go up again. */
-function columnForm(dataset) {
-  const input = h("input", { required: true, autocapitalize: "off" });
-  const button = h("button", {}, "Use this column");
-  const slot = h("div");
-  const onsubmit = (event) => {
-    event.preventDefault();
-    attempt(button, slot, async () => {
-      await post(route`datasets/${dataset.id}/files`, { json: { caption_column: input.value } });
-      open(dataset.id);
-    });
+function option(dataset) {
+  const { id, status, images, created_at } = dataset;
+  const onchange = () => {
+    fill(uploadState);
+    choose(id);
   };
+  const facts = [status === "ready" && count(images, "photo"), when(created_at)].filter(Boolean);
   return h(
-    "form",
-    { class: "stack", onsubmit },
-    h("label", { class: "field" }, "Caption column", input),
-    slot,
-    button,
+    "label",
+    {},
+    h("input", { type: "radio", name: "dataset", value: id, "data-key": id, onchange }),
+    thumbnail(id),
+    h("span", {}, h("bdi", {}, datasetName(dataset)), h("small", { class: "hint" }, facts.join(" · "))),
+    stateBadge(dataset),
   );
 }
 
-async function upload([file, ...others]) {
-  try {
-    if (others.length)
-      throw new Error("Put the photos and their captions in one zip or tar, and choose that.");
-    fill(report, h("p", {}, `Sending ${file.name}…`), h("progress", { "aria-label": "Upload" }));
-    const dataset = await post("datasets", { body: file });
-    if (!byId("train-view").hidden) open(dataset.id);
-  } catch (error) {
-    fill(report, errorNote(error));
+function thumbnail(id) {
+  if (!thumbnails.has(id)) {
+    thumbnails.set(id, h("span", { class: "thumbnail", "data-dataset": id }));
+    inSight.observe(thumbnails.get(id));
   }
+  return thumbnails.get(id);
 }
 
-acceptFiles(byId("dataset-zone"), upload);
-choice.onchange = () => open(choice.value);
+const inSight = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+    inSight.unobserve(target);
+    loadThumbnail(target).catch(() => {}); // a dataset with no picture keeps its blank frame
+  }
+});
+
+async function loadThumbnail(frame) {
+  const response = await request(route`datasets/${frame.dataset.dataset}/thumbnail`, { mayAsk: false });
+  const image = h("img", { alt: "" });
+  await showBlob(image, await response.blob());
+  fill(frame, image);
+}
+
+async function receive(files) {
+  upload?.abort();
+  const mine = (upload = new AbortController());
+  const progress = h("progress", { "aria-label": "Upload" });
+  const cancel = h("button", { class: "quiet", onclick: () => mine.abort() }, "Cancel the upload");
+  const sending = h("p", { role: "status" }, "Sending ", h("bdi", {}, nameOf(files)), "…");
+  fill(uploadState, h("div", { class: "spread" }, sending, cancel), progress);
+  choose(null);
+
+  const { id, error } = await uploadDataset(files, {
+    subjects: byId("teach-names").checked,
+    signal: mine.signal,
+    onProgress: (share) => (progress.value = share),
+  })
+    .catch(reword)
+    .then(
+      (id) => ({ id }),
+      (error) => ({ id: null, error }),
+    );
+  if (upload !== mine) return;
+  upload = null;
+  fill(uploadState, error && !mine.signal.aborted && errorNote(error));
+  choose(id);
+  if (id && !byId("train-view").hidden) refreshView();
+}
+
+acceptFiles(byId("dataset-zone"), receive);
+addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());

@@ -1,10 +1,12 @@
-// One job: its stage and curves as they happen, then its scores.
+// One job: its stage and curves as they happen, then its result.
 
-import { events, get, post, request, route } from "./api.js";
+import { act } from "./actions.js";
+import { events, get, post, route } from "./api.js";
 import { chart } from "./chart.js";
-import { attempt, badge, byId, count, errorNote, fill, h, pause, percent, saveFile } from "./dom.js";
-import { reference } from "./model-choice.js";
-import { scoreTable } from "./scores.js";
+import { badge, byId, count, errorNote, fill, h, pause, percent, when } from "./dom.js";
+import { datasetOf, deleteJob, isActive } from "./job-list.js";
+import { showResult } from "./job-result.js";
+import { plainWords, reword } from "./plain-words.js";
 
 const STAGES = {
   features: "Reading photos",
@@ -19,25 +21,29 @@ const CURVES = {
   mbleu_4: ["Overlap (mBLEU-4)", "Falls as describers differ"],
   classifier_accuracy: ["Classifier accuracy", "Rises as describers differ"],
 };
-const WORDS_SHOWN = 40;
-
-const isActive = (job) => ["queued", "running"].includes(job.status);
 
 export async function showJobView(signal, id) {
-  for (const part of ["title", "status", "time", "stages", "notes", "curves"]) fill(byId(`job-${part}`));
-  byId("job-result").hidden = true;
-  const job = await get(route`jobs/${id}`, { signal }).catch((error) => {
-    byId("job-title").textContent = "Job";
-    throw error;
-  });
+  for (const part of ["facts", "status", "result", "curves", "action-error"]) fill(byId(`job-${part}`));
+  byId("job-title").textContent = "Job";
+  byId("job-state").hidden = byId("delete-job").hidden = true;
+  const job = await get(route`jobs/${id}`, { signal }).catch(reword);
   fill(byId("job-title"), "Training ", h("em", {}, job.name));
+  const start = job.base_model ?? "scratch";
+  fill(byId("job-facts"), "On ", datasetOf(job), `, from ${start} · ${when(job.created_at)}`);
+
+  const slot = byId("job-action-error");
   byId("cancel-job").onclick = ({ target }) =>
-    attempt(target, byId("job-notes"), () => confirm("Stop this job?") && post(route`jobs/${id}/cancel`));
+    act(target, slot, async () => confirm("Stop this job?") && post(route`jobs/${id}/cancel`));
+  byId("delete-job").onclick = ({ target }) =>
+    act(target, slot, async () => (await deleteJob(job)) && location.replace("#/train"));
   showState(job);
-  await follow(job, signal);
+  const ended = await follow(job, signal).catch(reword);
+  if (ended.status !== "succeeded") return;
+  await showResult(ended, signal).catch(reword);
+  byId("job-state").hidden = true;
 }
 
-/** Earlier events are replayed for their points, but the state shown never goes back. */
+/** Resolves to the job as it ended. Earlier events are replayed for their points; the state never goes back. */
 async function follow(job, signal) {
   const series = Object.fromEntries(Object.keys(CURVES).map((name) => [name, []]));
   let lastId = null;
@@ -61,6 +67,7 @@ async function follow(job, signal) {
     }
     if (!isOver) await pause(2);
   }
+  return job;
 }
 
 function showState(job) {
@@ -71,7 +78,9 @@ function showState(job) {
   const left = job.seconds_left ? `, about ${duration(job.seconds_left)} left` : "";
   byId("job-time").textContent = job.status === "running" ? percent(job.progress) + left : "";
   byId("job-progress").value = job.progress;
+  byId("job-state").hidden = false;
   byId("cancel-job").hidden = !isActive(job);
+  byId("delete-job").hidden = isActive(job);
 
   const reached = job.status === "succeeded" ? Infinity : Object.keys(STAGES).indexOf(job.stage);
   const stages = Object.values(STAGES).map((label, index) =>
@@ -80,10 +89,9 @@ function showState(job) {
   fill(byId("job-stages"), stages);
   fill(
     byId("job-notes"),
-    job.error && errorNote(job.error),
-    job.waiting && h("p", { class: "muted" }, job.waiting.message),
+    job.error && errorNote({ message: plainWords(job.error) }),
+    job.waiting && h("p", { class: "muted" }, plainWords(job.waiting)),
   );
-  if (job.metrics && byId("job-result").hidden) showResult(job);
 }
 
 function duration(seconds) {
@@ -92,42 +100,9 @@ function duration(seconds) {
 }
 
 function showCurves(series) {
-  const charts = Object.entries(CURVES).map(
-    ([name, [title, hint]], index) =>
-      series[name].length > 0 && h("div", { class: `card colour-${index}` }, chart(title, hint, series[name])),
-  );
-  fill(byId("job-curves"), charts);
-}
-
-function showResult({ id, model, base_model, metrics }) {
-  const { training_images, held_out_images, new_words, before, after } = metrics;
-  const slot = h("div");
-  // A plain link could not carry the key.
-  const saveReport = async () =>
-    saveFile(await (await request(route`jobs/${id}/report`)).blob(), `${model.name}-report.html`);
-  const words = new_words.slice(0, WORDS_SHOWN).join(", ") + (new_words.length > WORDS_SHOWN ? ", …" : "");
-  byId("job-result").hidden = false;
-  fill(
-    byId("job-result"),
-    h("h2", {}, `${reference(model)} is ready`),
-    h(
-      "p",
-      { class: "muted" },
-      `Trained on ${count(training_images, "photo")} and scored on ${held_out_images} that it never saw.`,
-      base_model && ` “Before” is ${base_model}.`,
-    ),
-    scoreTable(before, after),
-    words && h("p", {}, h("strong", {}, `${count(new_words.length, "new word")}: `), words),
-    h(
-      "div",
-      { class: "actions" },
-      h(
-        "a",
-        { class: "button primary", href: route`#/compare/${reference(model)}/${base_model ?? ""}` },
-        "Compare side by side",
-      ),
-      h("button", { onclick: ({ target }) => attempt(target, slot, saveReport) }, "Download the report"),
-    ),
-    slot,
-  );
+  const cards = Object.entries(CURVES).map(([name, [title, hint]], index) => {
+    const figure = chart(title, hint, series[name]);
+    return figure && h("div", { class: `card colour-${index}` }, figure);
+  });
+  fill(byId("job-curves"), cards);
 }

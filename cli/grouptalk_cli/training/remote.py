@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from grouptalk.datasets.files import list_files
-from grouptalk.datasets.problems import ProblemLog
+from grouptalk.datasets.problems import ProblemLog, storable
 from grouptalk.datasets.shards import ARCHIVE_SUFFIX
 from grouptalk.errors import GroupTalkError, InvalidDataset, LimitExceeded
 from grouptalk.limits import MIB, Limits
@@ -21,6 +21,7 @@ from grouptalk_cli.client import Client
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.progress import ProgressBar
 from grouptalk_cli.training.request import TrainingRequest
+from grouptalk_store.records import MAX_DATASET_NAME_CHARS
 
 PART_BYTES = 64 * MIB  # under the 100 MB that hosted proxies commonly allow
 _TAR_OVERHEAD = 2048  # per file, at most
@@ -71,7 +72,8 @@ class _DatasetSender:
     def __init__(self, client: Client, request: TrainingRequest) -> None:
         self._client = client
         reading = {"caption_column": request.caption_column, "subjects": request.subjects and "true"}
-        self._query = {"wait": "0"} | {name: value for name, value in reading.items() if value}
+        title = storable(ARCHIVE_SUFFIX.sub("", request.dataset.resolve().name))[:MAX_DATASET_NAME_CHARS]
+        self._query = {"wait": "0", "name": title} | {name: value for name, value in reading.items() if value}
         self.dataset_id: str | None = None
 
     def send(self, root: Path) -> None:
