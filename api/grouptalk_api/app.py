@@ -20,7 +20,7 @@ from grouptalk.settings import Settings
 from grouptalk_api import errors, health, page
 from grouptalk_api.access import Access, require_key
 from grouptalk_api.admin_key import kept_admin_key
-from grouptalk_api.captioning import huggingface, openai, routes
+from grouptalk_api.captioning import huggingface, openai, preview, routes
 from grouptalk_api.captioning.loaded_models import LoadedModels
 from grouptalk_api.captioning.queue import Queue
 from grouptalk_api.connections import LingeringClose
@@ -66,7 +66,7 @@ def create_app(*, loopback: bool = False) -> FastAPI:
     state.access = Access(gateway, state.kept_key or chosen_key, per_minute=limits.max_requests_per_minute)
     state.queue = Queue(LoadedModels(settings, gateway.loaded_models, limits.max_wait_seconds), limits)
 
-    for router in (routes.router, openai.router, huggingface.router):
+    for router in (routes.router, preview.router, openai.router, huggingface.router):
         app.include_router(router, dependencies=[Depends(require_key)])
     for router in (datasets.router, jobs.router, models.router, health.router):
         app.include_router(router)
@@ -84,7 +84,7 @@ def _add_middleware(app: FastAPI, gateway: GatewaySettings, loopback: bool) -> N
             allow_origins=[origin.rstrip("/") for origin in gateway.cors_origins],
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", "Server-Timing", "X-Request-ID"],
+            expose_headers=["Retry-After", "Server-Timing", "X-Image-Size", "X-Request-ID"],
         )
     if loopback or gateway.allowed_hosts:
         app.add_middleware(HostGuard, allowed=gateway.allowed_hosts)

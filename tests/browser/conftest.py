@@ -31,7 +31,8 @@ def page(browser, server):
     """The page under a sub-path. A script error, a blocked resource or a request elsewhere fails the test."""
     address = f"{server.url}{SUB_PATH}/"
     faults = []
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(permissions=permissions, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
@@ -50,6 +51,7 @@ def give_key(page):
     def give(key=ADMIN_KEY):
         page.get_by_label("Key", exact=True).fill(key)
         page.keyboard.press("Enter")
+        expect(page.get_by_role("dialog")).to_be_hidden()
 
     return give
 

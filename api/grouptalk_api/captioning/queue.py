@@ -59,21 +59,27 @@ class Ticket:
                 yield chunk
 
     @asynccontextmanager
-    async def join(
-        self, model: str | None, photos: int = 1, *, or_default: bool = False
-    ) -> AsyncIterator[tuple[Lanes, Call]]:
+    async def hold(self, photos: int = 1) -> AsyncIterator[None]:
         """Queue a request whose body has been read. If its client leaves, the work is dropped.
 
         A batch joins whole while any place is free, so that single photos cannot starve it.
         """
-        queue, arrived = self.queue, time.monotonic()
-        queue.check_room(for_batch=self.is_batch)
+        self.queue.check_room(for_batch=self.is_batch)
         self.photos = photos
-        queue.photos += photos
-        queue.requests += 1
+        self.queue.photos += photos
+        self.queue.requests += 1
         async with _while_connected(self.request):
-            lanes, notices = await queue.models.get(model, or_default=or_default)
-            yield lanes, Call(notices, queue.limits, self.request.state.timings, arrived=arrived)
+            yield
+
+    @asynccontextmanager
+    async def join(
+        self, model: str | None, photos: int = 1, *, or_default: bool = False
+    ) -> AsyncIterator[tuple[Lanes, Call]]:
+        """Hold places in the queue for a model's work."""
+        arrived = time.monotonic()
+        async with self.hold(photos):
+            lanes, notices = await self.queue.models.get(model, or_default=or_default)
+            yield lanes, Call(notices, self.queue.limits, self.request.state.timings, arrived=arrived)
 
     def give_back(self) -> None:
         self.queue.photos -= self.photos

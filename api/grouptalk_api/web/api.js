@@ -15,7 +15,8 @@ const endsByItself = (path, { code }) =>
 export const route = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
 /** Fetch `path`. Asks for a key when the server wants one, waits when it is busy, and throws its message. */
-export async function request(path, { method = "GET", query = {}, json, body, headers = {}, signal } = {}) {
+export async function request(path, options = {}) {
+  let { method = "GET", query = {}, json, body, headers = {}, signal, mayAsk = true } = options;
   const url = new URL(path, ROOT);
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
   if (json) [body, headers] = [JSON.stringify(json), { ...headers, "Content-Type": "application/json" }];
@@ -27,8 +28,8 @@ export async function request(path, { method = "GET", query = {}, json, body, he
     if (response.ok) return response;
     const error = await explain(response);
     const wait = Number(response.headers.get("Retry-After"));
-    if ([401, 403].includes(response.status)) {
-      if (key === currentKey() && !(await askForKey(error.message))) throw error;
+    if (error.neededKey) {
+      if (key === currentKey() && !(mayAsk && (await askForKey(error.neededKey)))) throw error;
     } else if (wait && (endsByItself(path, error) || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
     else throw error;
   }
@@ -66,12 +67,25 @@ export async function* events(path, lastId, signal) {
   }
 }
 
+/** A browser hands over a file that it may no longer be able to read, and then reports a network error. */
+export async function checkReadable(file, name = "This file") {
+  try {
+    await file.slice(0, 1).arrayBuffer();
+  } catch (cause) {
+    const message = `${name} cannot be read. It may have been moved, changed or locked: add it again.`;
+    throw Object.assign(new Error(message, { cause }), { code: "unreadable_file" });
+  }
+}
+
 async function send(url, options) {
   try {
     return await fetch(url, options);
-  } catch (error) {
-    if (options.signal?.aborted) throw error;
-    throw new Error("The server did not answer. Check that it is running, then try again.", { cause: error });
+  } catch (cause) {
+    if (options.signal?.aborted) throw cause;
+    const parts = options.body instanceof FormData ? options.body.values() : [options.body];
+    for (const part of parts) if (part instanceof File) await checkReadable(part, part.name);
+    const message = "The server did not answer. Check your connection and that it is running, then try again.";
+    throw Object.assign(new Error(message, { cause }), { code: "no_answer" });
   }
 }
 
@@ -79,5 +93,10 @@ async function explain(response) {
   // A proxy's own refusals are not JSON.
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
-  return Object.assign(new Error(message), { status: response.status, code: error?.code });
+  const facts = { status: response.status, code: error?.code };
+  if (!["unauthorized", "forbidden"].includes(facts.code)) return Object.assign(new Error(message), facts);
+  // The server's own words are for programs: they speak of headers and settings.
+  const neededKey = message.includes("admin key") ? "admin" : "api";
+  const refusal = new Error(`This needs ${neededKey === "admin" ? "the admin key" : "an API key"}.`);
+  return Object.assign(refusal, facts, { neededKey });
 }

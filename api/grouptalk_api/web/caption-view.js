@@ -1,138 +1,188 @@
-// The first view: photos in, captions out, and corrections on to a dataset.
+// The first view: photos in, and one caption for each out.
 
-import { post } from "./api.js";
-import { captionApart, captionOne } from "./captions.js";
-import { announce, attempt, byId, count, errorNote, fill } from "./dom.js";
-import { acceptFiles } from "./dropzone.js";
+import { CaptionQueue } from "./caption-queue.js";
+import { showSummary } from "./caption-summary.js";
+import { attempt, byId, count, fill, h } from "./dom.js";
+import { download } from "./downloads.js";
+import { acceptFiles, pathOf } from "./dropzone.js";
 import { offerModels } from "./model-choice.js";
 import { PhotoCard } from "./photo-card.js";
-import { tar } from "./tar.js";
+import { folded, freePath, haveSameBytes, isPhoto } from "./photo-files.js";
+import { forget, savedOptions, savedPhotos, saveOptions, storage, watchOtherTabs } from "./photo-store.js";
+import { Photo } from "./photo.js";
+import { askForRegion } from "./region.js";
+import { showTeaching } from "./teach.js";
 
-const AT_ONCE = 3;
-const cards = new Set();
-const waiting = new Set();
-let requests = new AbortController();
-let hasUnsentCorrections = false;
+const SWITCHES = ["long", "keywords", "distinct", "neutral"];
+const model = byId("caption-model");
+const queue = new CaptionQueue({ onSetTooLarge });
+const cards = new Map(); // by folded path
+const removals = []; // what "Undo" brings back, the latest last
+let restoring = null;
+let hasModels = false;
+let isSummaryDue = false;
 
-export function showCaptionView(signal) {
-  return offerModels(byId("caption-model"), { signal });
-}
+const inOrder = () => [...cards.values()].sort((a, b) => (a.photo.id < b.photo.id ? -1 : 1));
+const photos = () => inOrder().map((card) => card.photo);
+const note = (text) => byId("caption-notes").append(h("p", { class: "note", role: "status" }, text));
 
-function add(files) {
-  for (const file of files) {
-    const card = new PhotoCard(file, { onCorrect, onRemove: () => remove([card]) });
-    cards.add(card);
-    waiting.add(card);
-    byId("photos").append(card.element);
-  }
-  summarise();
-  [...cards].at(-files.length).element.scrollIntoView({ block: "nearest" });
-  caption();
-}
-
-function onCorrect() {
-  hasUnsentCorrections = true;
-  summarise();
-}
-
-function remove(removed) {
-  for (const card of removed) {
-    cards.delete(card);
-    waiting.delete(card);
-    card.element.remove();
-  }
-  summarise();
-  byId("photo-input").focus({ preventScroll: true });
-  if (byId("distinct").checked) caption();
-}
-
-function captionAgain() {
-  for (const card of cards) waiting.add(card);
-  caption();
-}
-
-async function caption() {
-  requests.abort();
-  requests = new AbortController();
-  const { signal } = requests;
-  const options = { model: byId("caption-model").value, neutral: byId("neutral").checked };
-  const apart = byId("distinct").checked;
-  const queue = [...(apart ? cards : waiting)];
-  const total = queue.length;
-  for (const card of queue) card.wait();
-  fill(byId("caption-error"));
-
-  if (apart && total > 1) await captionSet(queue, options, signal);
-  await Promise.all(Array.from({ length: AT_ONCE }, () => captionEach(queue, options, signal)));
-  if (signal.aborted) return;
-  summarise();
-  if (total) announce(`Finished ${count(total, "photo")}. The captions follow the options.`);
-}
-
-/** Empties `queue`, unless the server refuses the set: its photos are then captioned one by one. */
-async function captionSet(queue, options, signal) {
+export async function showCaptionView(signal) {
+  restoring ??= restore();
   try {
-    const results = await captionApart(
-      queue.map((card) => card.file),
-      options,
-      signal,
-    );
-    queue.splice(0).forEach((card, index) => settle(card, results[index]));
-  } catch (error) {
-    if (!signal.aborted) fill(byId("caption-error"), errorNote(error));
+    await offerModels(model, { signal });
+  } finally {
+    await restoring;
+    hasModels = true;
+    caption();
   }
 }
 
-async function captionEach(queue, options, signal) {
-  while (queue.length && !signal.aborted) {
-    const card = queue.shift();
-    const result = await captionOne(card.file, options, signal).catch((error) => ({ error }));
-    if (signal.aborted) return;
-    settle(card, result);
-    // The question for a key was turned down: do not ask again for each photo.
-    if (result.error?.status === 401) for (const other of queue.splice(0)) settle(other, result);
-  }
+async function restore() {
+  const options = savedOptions();
+  for (const id of SWITCHES) byId(id).checked = options[id] ?? false;
+  if (options.model) fill(model, h("option", {}, options.model));
+  for (const saved of await savedPhotos()) show(new Photo(saved));
 }
 
-function settle(card, result) {
-  waiting.delete(card);
-  if (result.error) card.fail(result.error);
-  else card.show(result);
+function caption() {
+  const [long, keywords, distinct, neutral] = SWITCHES.map((id) => byId(id).checked);
+  const options = { model: model.value, detail: long && "long", diverse: !long, keywords, distinct, neutral };
+  byId("distinct-hint").hidden = !distinct;
+  if (hasModels) queue.update(photos(), options);
 }
 
-const teachable = () => [...cards].filter((card) => card.trainingCaptions.length);
+function changeOptions() {
+  const switches = Object.fromEntries(SWITCHES.map((id) => [id, byId(id).checked]));
+  saveOptions({ model: model.value, ...switches });
+  fill(byId("caption-notes"));
+  caption();
+}
 
-const wouldLoseWork = () => hasUnsentCorrections && [...cards].some((card) => card.isCorrected);
+function onSetTooLarge(error) {
+  byId("distinct").checked = false;
+  changeOptions();
+  note(`These photos are too many to tell apart, so each is captioned by itself. ${error.message}`);
+}
+
+function retry(shouldRetry) {
+  for (const photo of photos()) if (photo.failure && shouldRetry(photo.failure)) photo.clearFailure();
+  caption();
+}
 
 function summarise() {
-  const corrected = [...cards].filter((card) => card.isCorrected).length;
-  byId("caption-view").classList.toggle("has-photos", cards.size > 0);
-  byId("teach").hidden = teachable().length === 0;
-  byId("teach-count").textContent = `${count(teachable().length, "photo")}, ${corrected} corrected.`;
-}
-
-async function sendDataset() {
-  // Numbered, since two photos can share a name. The server goes by a file's bytes, not its ending.
-  const photos = teachable().map((card, index) => {
-    const ending = card.file.name.match(/\.(jpe?g|png|webp|avif|gif|bmp|tiff?|hei[cf])$/i)?.[0] ?? ".jpg";
-    return { card, name: `${index + 1}${ending}` };
+  if (isSummaryDue) return;
+  isSummaryDue = true;
+  queueMicrotask(() => {
+    isSummaryDue = false;
+    showSummary(inOrder());
+    showTeaching(photos());
   });
-  const rows = photos.map(
-    ({ card, name }) => `${JSON.stringify({ file_name: name, text: card.trainingCaptions })}\n`,
-  );
-  const body = tar([
-    ["metadata.jsonl", new Blob(rows)],
-    ...photos.map(({ card, name }) => [name, card.file]),
-  ]);
-  const dataset = await post("datasets", { body });
-  hasUnsentCorrections = false;
-  location.hash = `#/train/${dataset.id}`;
 }
 
-addEventListener("beforeunload", (event) => wouldLoseWork() && event.preventDefault());
+// Adding
+
+async function add(files) {
+  await restoring;
+  fill(byId("caption-notes"));
+  const pictures = files.filter(isPhoto);
+  let known = 0;
+  let last = null;
+  for (const file of pictures) {
+    const namesake = cards.get(folded(pathOf(file)));
+    if (namesake && (namesake.photo.hasBadFile || !namesake.photo.file)) {
+      namesake.photo.replaceFile(file); // its corrections stay
+      namesake.showPhoto();
+    } else if (namesake && (await haveSameBytes(namesake.photo.file, file).catch(() => false))) known++;
+    else {
+      last = show(new Photo({ path: pathOf(file), file }));
+      last.photo.save();
+    }
+  }
+  const others = files.length - pictures.length;
+  if (others) note(`Left out ${count(others, "file")} that ${others === 1 ? "is no photo" : "are no photos"}.`);
+  if (known) note(`${count(known, "photo")} ${known === 1 ? "was" : "were"} here already.`);
+  if (files.length === 1) last?.element.scrollIntoView({ block: "nearest" });
+  caption();
+}
+
+function show(photo) {
+  photo.path = freePath(photo.path, (path) => cards.has(folded(path)));
+  const card = new PhotoCard(photo, { onRemove: () => remove([card]), onRegion: () => markRegion(photo) });
+  photo.onChange = () => {
+    card.update();
+    summarise();
+  };
+  cards.set(folded(photo.path), card);
+  byId("photos").append(card.element);
+  summarise();
+  return card;
+}
+
+async function markRegion(photo) {
+  photo.edit({ region: await askForRegion(photo) });
+  caption();
+}
+
+// Removing
+
+function remove(removed) {
+  const what = removed.length === 1 ? removed[0].photo.path : count(removed.length, "photo");
+  const hasOwnWork = removed.some(({ photo }) => photo.hasOwnWork);
+  if (hasOwnWork && !confirm(`Remove ${what}, with your choices and corrections?`)) return;
+  const neighbour = removed.at(-1).element.nextElementSibling ?? removed[0].element.previousElementSibling;
+  for (const card of removed) {
+    hide(card);
+    forget(card.photo.id);
+  }
+  removals.push({ what, photos: removed.map((card) => card.photo) });
+  offerUndo();
+  (neighbour ?? byId("undo")).focus({ preventScroll: true });
+  caption();
+}
+
+function hide(card) {
+  cards.delete(folded(card.photo.path));
+  card.photo.onChange = () => {};
+  card.remove();
+  summarise();
+}
+
+function undo() {
+  const restored = removals.pop().photos.map(show);
+  for (const { photo } of restored) photo.save();
+  byId("photos").append(...inOrder().map((card) => card.element));
+  offerUndo();
+  restored[0].element.focus();
+  caption();
+}
+
+function offerUndo() {
+  byId("removal").hidden = removals.length === 0;
+  byId("removal-text").textContent = removals.length ? `Removed ${removals.at(-1).what}.` : "";
+}
+
 acceptFiles(byId("photo-zone"), add);
-for (const id of ["caption-model", "distinct", "neutral"]) byId(id).onchange = captionAgain;
-byId("clear-photos").onclick = () => {
-  if (!wouldLoseWork() || confirm("Remove all photos, with your corrections?")) remove([...cards]);
+for (const id of ["caption-model", ...SWITCHES]) byId(id).onchange = changeOptions;
+byId("clear-photos").onclick = () => remove(inOrder());
+byId("undo").onclick = undo;
+byId("dismiss-removal").onclick = () => {
+  removals.length = 0;
+  offerUndo();
+  byId("photo-input").focus({ preventScroll: true });
 };
-byId("send-dataset").onclick = ({ target }) => attempt(target, byId("teach-error"), sendDataset);
+byId("retry").onclick = () => {
+  byId("caption-status").focus({ preventScroll: true });
+  retry(() => true);
+};
+byId("download").onclick = ({ target }) =>
+  attempt(target, byId("download-error"), () => download(photos(), byId("download-format").value));
+addEventListener("online", () => retry(({ code }) => code === "no_answer"));
+addEventListener("keygiven", () => retry(({ neededKey }) => neededKey));
+storage.addEventListener("full", () => (byId("storage-full").hidden = false));
+watchOtherTabs((id, record) => {
+  const card = [...cards.values()].find(({ photo }) => photo.id === id);
+  if (!card) return;
+  if (record) Object.assign(card.photo, { edits: record.edits }).onChange();
+  else hide(card);
+  caption();
+});

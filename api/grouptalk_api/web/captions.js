@@ -2,6 +2,7 @@
 
 import { post } from "./api.js";
 import { h, percent } from "./dom.js";
+import { photoFrame, previewInTurn } from "./preview.js";
 
 const COLOURS = 6; // in the style sheet
 
@@ -30,19 +31,13 @@ export function confidence(caption) {
 export const warningNotes = (result) =>
   result.warnings.map(({ message }) => h("p", { class: "note" }, message));
 
-/** The photo with its name. A format that only the server reads, such as TIFF, shows a blank frame. */
 export function photoFigure(file, onRemove) {
-  const image = h("img", { src: URL.createObjectURL(file), alt: "", decoding: "async" });
-  const frame = h("div", { class: "frame" }, image);
-  image.onload = () => URL.revokeObjectURL(image.src);
-  image.onerror = () => {
-    URL.revokeObjectURL(image.src);
-    image.replaceWith(h("span", { class: "muted" }, "No preview"));
-  };
+  const frame = photoFrame();
+  frame.show(file, () => previewInTurn(file));
   const remove = h(
     "button",
     { class: "quiet", "aria-label": `Remove ${file.name}`, onclick: onRemove },
     "Remove",
   );
-  return { image, element: h("figure", {}, frame, h("figcaption", {}, h("bdi", {}, file.name), remove)) };
+  return { element: h("figure", {}, frame.element, h("figcaption", {}, h("bdi", {}, file.name), remove)) };
 }

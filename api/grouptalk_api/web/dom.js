@@ -40,7 +40,13 @@ export const when = (timestamp) =>
 
 export const badge = (text, kind = text) => h("span", { class: `badge ${kind}` }, text);
 
-export const errorNote = (error) => h("p", { class: "note error", role: "alert" }, error.message);
+/** A refusal for lack of a key offers the key dialog, and goes once a key is given. */
+export function errorNote({ message, neededKey }) {
+  if (!neededKey) return h("p", { class: "note error", role: "alert" }, message);
+  const onclick = () => dispatchEvent(new CustomEvent("keywanted", { detail: neededKey }));
+  const button = h("button", { type: "button", class: "quiet", onclick }, "Enter the key");
+  return h("p", { class: "note error needs-key", role: "alert" }, message, " ", button);
+}
 
 /** A table that scrolls by itself, and by keyboard, where the screen is too narrow for it. */
 export function table(label, headings, rows) {

@@ -19,7 +19,7 @@ const VIEWS = {
 let visit = new AbortController(); // ends a view's requests and polling when it is left
 
 async function navigate(event) {
-  takeKeyFromAddress();
+  await takeKeyFromAddress();
   visit.abort();
   visit = new AbortController();
   const { signal } = visit;

@@ -1,118 +1,103 @@
-// One photo with its captions, which can be copied and corrected.
+// One photo with its captions, which can be chosen, corrected and copied.
 
-import { confidence, describerLabel, photoFigure, colourClass, warningNotes } from "./captions.js";
-import { announce, badge, errorNote, fill, h } from "./dom.js";
+import { captionRow, keywordsRow } from "./caption-row.js";
+import { warningNotes } from "./captions.js";
+import { fill, h } from "./dom.js";
+import { photoFrame, previewInTurn } from "./preview.js";
+import { regionOverlay } from "./region.js";
 
 export class PhotoCard {
-  #result = null;
-  #corrections = new Map(); // by describer; they outlast a change of model or options
-  #figure;
-  #body = h("div", { class: "card-body" });
-  #onCorrect;
+  #frame = photoFrame();
+  #overlay = h("div");
+  #list = h("ul", { class: "captions" });
+  #notes = h("div", { class: "stack" });
+  #rows = new Map(); // by the model's text
+  #keywords;
+  #regionButton;
+  #shownAnswer = null;
+  #uploads = new AbortController();
 
-  constructor(file, { onCorrect, onRemove }) {
-    this.file = file;
-    this.#onCorrect = onCorrect;
-    this.#figure = photoFigure(file, onRemove);
-    const attributes = { class: "card photo", "aria-label": file.name };
-    this.element = h("article", attributes, this.#figure.element, this.#body);
-    this.wait();
+  constructor(photo, { onRemove, onRegion }) {
+    this.photo = photo;
+    this.#keywords = keywordsRow(photo);
+    const button = (label, onclick) =>
+      h("button", { class: "quiet", "aria-label": `${label}: ${photo.path}`, onclick }, label);
+    this.#regionButton = button("Describe a part", onRegion);
+    this.#frame.element.append(this.#overlay);
+    const buttons = h("span", { class: "buttons" }, this.#regionButton, button("Remove", onRemove));
+    this.element = h(
+      "article",
+      { class: "card photo", "aria-label": photo.path, tabindex: -1 },
+      h("figure", {}, this.#frame.element, h("figcaption", {}, h("bdi", {}, photo.path), buttons)),
+      h("div", { class: "card-body" }, this.#list, this.#keywords.element, this.#notes),
+    );
+    this.showPhoto();
+    this.update();
   }
 
-  get isCorrected() {
-    return this.#corrected.length > 0;
-  }
-
-  /** What a model should learn for this photo: the corrections, or else the best caption that was not emptied. */
-  get trainingCaptions() {
-    if (this.isCorrected) return this.#corrected;
-    if (this.#result?.warnings.some(({ code }) => code === "not_a_photo")) return [];
-    const untouched = this.#result?.captions.find(({ describer }) => !this.#corrections.has(describer));
-    return untouched ? [untouched.text] : [];
-  }
-
-  get #corrected() {
-    return [...this.#corrections.values()].filter(Boolean);
-  }
-
-  wait() {
-    this.element.ariaBusy = "true";
-    if (!this.#result)
-      fill(
-        this.#body,
-        [0, 1, 2].map(() => h("div", { class: "skeleton" })),
-      );
-  }
-
-  show(result) {
-    this.#result = result;
-    this.#figure.image.alt = result.captions[0]?.text ?? "";
-    this.#render(warningNotes(result));
-  }
-
-  fail(error) {
-    this.#result = null;
-    this.#render(errorNote(error));
-  }
-
-  #render(notes) {
-    const captions = this.#result?.captions ?? [];
-    const orphans = [...this.#corrections.keys()]
-      .filter((describer) => !captions.some((caption) => caption.describer === describer))
-      .map((describer) => ({ describer, text: "" }));
-    const rows = [...captions, ...orphans].map((caption) => this.#row(caption));
-    fill(this.#body, rows.length > 0 && h("ul", { class: "captions" }, rows), notes);
-    this.element.ariaBusy = null;
-  }
-
-  #row(caption) {
-    const { describer } = caption;
-    const name = `describer ${describer}'s caption of ${this.file.name}`;
-    const text = h("textarea", {
-      rows: 1,
-      dir: "auto",
-      lang: this.#result?.model.language,
-      "aria-label": name,
+  showPhoto() {
+    const { photo } = this;
+    const { signal } = this.#uploads;
+    this.#frame.show(photo.preview ?? photo.file, async () => {
+      if (photo.hasBadFile) return null;
+      photo.keep("preview", await previewInTurn(photo.file, signal));
+      return photo.preview;
     });
-    const mirror = h("div", { class: "growing" }, text);
-    const status = h("span");
-    const copy = h("button", { class: "quiet", "aria-label": `Copy as alt text: ${name}` }, copyLabel());
-    const refresh = () => {
-      mirror.dataset.text = text.value;
-      const isOwn = this.#corrections.has(describer) || !caption.text;
-      fill(status, isOwn ? badge(text.value.trim() ? "corrected" : "left out") : confidence(caption));
-    };
-
-    text.value = this.#corrections.get(describer) ?? caption.text;
-    text.onkeydown = (event) => {
-      if (event.key === "Enter" && !event.isComposing) event.preventDefault();
-    };
-    text.oninput = () => {
-      const corrected = text.value.replace(/\s+/g, " ").trim();
-      if (corrected === caption.text) this.#corrections.delete(describer);
-      else this.#corrections.set(describer, corrected);
-      refresh();
-      this.#onCorrect();
-    };
-    copy.onclick = () => copyText(text, copy);
-    refresh();
-    const details = h("div", { class: "details" }, describerLabel(caption), status, copy);
-    return h("li", { class: colourClass(caption) }, mirror, details);
   }
-}
 
-const copyLabel = () => ["Copy", h("span", { class: "wide-only" }, " as alt text")];
-
-async function copyText(field, button) {
-  try {
-    await navigator.clipboard.writeText(field.value);
-  } catch {
-    // Browsers offer no clipboard API over plain HTTP, which is how a home server is often reached.
-    field.select();
-    document.execCommand("copy");
-    button.focus();
+  remove() {
+    this.#uploads.abort();
+    this.element.remove();
   }
-  button.textContent = "Copied";
-  announce("The caption is on the clipboard.");
-  setTimeout(() => fill(button, copyLabel()), 1500);
+
+  update() {
+    const { photo } = this;
+    const hasNewAnswer = photo.answer !== this.#shownAnswer;
+    this.#shownAnswer = photo.answer;
+    if (hasNewAnswer && this.#frame.hasFailed()) this.showPhoto(); // the server is within reach again
+    // Rows move only when there are new ones, and never while someone chooses among them.
+    if (hasNewAnswer || photo.captions.some(({ text }) => !this.#rows.has(text))) this.#arrange();
+    else for (const row of this.#rows.values()) row.update();
+    this.#keywords.update();
+
+    this.element.ariaBusy = photo.isWaiting ? "true" : null;
+    this.#frame.image.alt = photo.caption ? photo.finalText(photo.caption) : "";
+    this.#list.hidden = this.#rows.size === 0;
+    this.#regionButton.hidden = photo.hasBadFile;
+    fill(this.#overlay, photo.edits.region && regionOverlay(photo.edits.region));
+    fill(this.#notes, this.#notices());
+  }
+
+  #notices() {
+    const { answer, failure } = this.photo;
+    if (!answer && !failure) return this.#rows.size === 0 && [0, 1, 2].map(() => h("div", { class: "skeleton" }));
+    const lead = answer ? "These captions were not updated. " : "";
+    return [
+      failure && h("p", { class: `note ${answer ? "" : "error"}` }, lead, failure.message),
+      answer && warningNotes(answer),
+    ];
+  }
+
+  /** The row with the focus stays in the document, so that the caret and a half-typed word stay too. */
+  #arrange() {
+    const { captions } = this.photo;
+    const [focusedText, focused] =
+      [...this.#rows].find(([, row]) => row.element.contains(document.activeElement)) ?? [];
+    const rows = new Map();
+    if (focused && !captions.some(({ text }) => text === focusedText)) rows.set(focusedText, focused);
+    for (const caption of captions) {
+      const row = this.#rows.get(caption.text) ?? captionRow(this.photo, caption);
+      row.update(caption);
+      rows.set(caption.text, row);
+    }
+    for (const row of this.#rows.values()) if (row !== focused) row.element.remove();
+    this.#rows = rows;
+
+    const elements = [...rows.values()].map((row) => row.element);
+    if (!focused) return this.#list.append(...elements);
+    const at = elements.indexOf(focused.element);
+    focused.update();
+    focused.element.before(...elements.slice(0, at));
+    focused.element.after(...elements.slice(at + 1));
+  }
 }
