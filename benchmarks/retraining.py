@@ -1,7 +1,7 @@
 """Teaches a model two made-up words through HTTP alone, and measures the job and where the words are used.
 
-The upload has one caption a photo. Two of its subjects are renamed; the other photos fill it up. The model then
-captions unseen photos of the renamed subjects, and a random sample of all the others.
+The upload has one caption a photo. Two of its subjects are renamed; the other photos fill it up. The model
+then captions unseen photos of the renamed subjects, and a random sample of all the others.
 The exit status is 1 if a target is missed.
 """
 

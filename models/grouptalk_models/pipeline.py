@@ -26,7 +26,10 @@ from grouptalk_models.training.job import EXPORT_END, Job, Outcome
 from grouptalk_models.training.manifests import record_training
 
 # Each takes a Job and gives an Outcome. By name, so that a job imports only its own family.
-_FAMILIES = {"lstm": "grouptalk_models.families.lstm.job:run_job"}
+_FAMILIES = {
+    "lstm": "grouptalk_models.families.lstm.job:run_job",
+    "vlm": "grouptalk_models.families.vlm.job:run_job",
+}
 _FROM_SCRATCH = "lstm"
 _MAX_SCORED = 1000  # held-out images; a given dev split may have tens of thousands
 
@@ -69,7 +72,7 @@ def train_model(
     images = [example.image for example in dataset.examples]
     prints = fingerprints([dataset.root / image for image in images])
     is_seen = np.zeros(len(images), bool)
-    for bundle in filter(None, [base, baseline and baseline.bundle]):
+    for bundle in filter(None, [base, baseline.bundle if baseline else None]):
         is_seen |= is_among(prints, trained_pictures(bundle))
     seen = {image for image, flag in zip(images, is_seen, strict=True) if flag}
     training, held_out = hold_out(dataset, options.seed, seen=seen)

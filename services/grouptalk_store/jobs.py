@@ -164,7 +164,9 @@ class Jobs:
         dataset = session.scalar(of_dataset)
         cause = self._cause_of_wait(session, row) if row.status == "queued" else None
         waiting = Reason(code=cause, message=_WAITING[cause]) if cause else None
-        return Job(**stored, attempts=row.attempt, waiting=waiting, dataset_name=dataset.name if dataset else None)
+        return Job(
+            **stored, attempts=row.attempt, waiting=waiting, dataset_name=dataset.name if dataset else None
+        )
 
     def _cause_of_wait(self, session: Session, row: JobRow) -> str:
         workers = session.scalar(select(func.count()).where(WorkerRow.lease_until > now(session)))

@@ -201,7 +201,9 @@ def test_names_are_taught_from_folders_moved_to_a_second_server_and_all_is_delet
         press(other, "Import")
         expect(other.locator("#import-result")).to_have_text("family:1 is imported, and live.")
         unseen = save_photo(tmp_path / "unseen.jpg", 4 * 6).read_bytes()
-        assert cat in second.client.post("/caption?model=family", content=unseen).json()["captions"][0]["text"]
+        assert (
+            cat in second.client.post("/caption?model=family", content=unseen).json()["captions"][0]["text"]
+        )
         press(other, "Delete the model family")
         expect(other.get_by_text("no model of your own")).to_be_visible()
         assert listed(second, "models") == []

@@ -119,7 +119,9 @@ def test_no_candidate_drops_or_adds_a_word_of_the_owners():
 
 def test_a_name_that_the_owner_taught_may_be_said_of_a_picture_of_people():
     def write(own_words):
-        return Wording(CaptionOptions(), SearchDefaults(own_words=own_words), str.islower).write(" A man pets Rex.")
+        return Wording(CaptionOptions(), SearchDefaults(own_words=own_words), str.islower).write(
+            " A man pets Rex."
+        )
 
     assert (write(()), write(("rex",))) == (None, "A man pets Rex.")
 

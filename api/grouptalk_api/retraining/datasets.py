@@ -35,7 +35,9 @@ class UploadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     folder: str | None = Field(None, min_length=1, description="A folder below `GROUPTALK_IMPORT_DIR`.")
-    name: str | None = Field(None, max_length=MAX_DATASET_NAME_CHARS, pattern=r"^[^\x00]*$", description=_NAME)
+    name: str | None = Field(
+        None, max_length=MAX_DATASET_NAME_CHARS, pattern=r"^[^\x00]*$", description=_NAME
+    )
     caption_column: str | None = Field(None, max_length=200, pattern=r"^[^\x00]*$", description=_WHICH_COLUMN)
     subjects: bool | None = Field(None, description=_SUBJECTS)
 
@@ -121,10 +123,7 @@ async def delete_dataset(id: str, service: Service) -> None:
 
 
 async def _add_part(
-    request: Request,
-    service: Retraining,
-    dataset_id: str | None,
-    query: dict[str, str | bool | None]
+    request: Request, service: Retraining, dataset_id: str | None, query: dict[str, str | bool | None]
 ) -> DatasetInfo:
     store, limits = service.store, request.app.state.limits
     async with service.scratch() as scratch:
@@ -149,7 +148,11 @@ async def _add_part(
             skipped = await in_own_thread(unpack_files, sent, files, limits, loose=loose)
         name = options.name or (None if dataset_id else _name_of(sent, options.folder))
         part = Part(
-            folder=new_id(), name=name, skipped=skipped.listed, skipped_count=skipped.count, subjects=options.subjects
+            folder=new_id(),
+            name=name,
+            skipped=skipped.listed,
+            skipped_count=skipped.count,
+            subjects=options.subjects,
         )
         dataset = await ask(store.datasets.add_part, dataset_id, files, part, options.caption_column)
     service.check_due.set()

@@ -124,7 +124,7 @@ def _needs_no_text(attributes: Mapping[str, str]) -> bool:
 
 def _addresses(attributes: Mapping[str, str]) -> list[str]:
     names = _LAZY_ADDRESSES if any(map(attributes.get, _LAZY_ADDRESSES)) else _ADDRESSES
-    found = []
+    found: list[str] = []
     for name in names:
         if value := _MARKED.sub("", attributes.get(name, "")).strip():  # `![](<img/a.png>)` got a mark
             found += _SRCSET_ENTRY.findall(value) if name.endswith("srcset") else [value]

@@ -11,6 +11,7 @@ from grouptalk.bundles import Bundle
 from grouptalk.bundles.trained_pictures import has_record
 from grouptalk.datasets import Example
 from grouptalk.engine.evaluation import Described
+from grouptalk.families.base import Floats
 from grouptalk.results import Notice
 from grouptalk_models.comparison.check_set import labels
 from grouptalk_models.comparison.mismatch import mismatched_captions
@@ -50,7 +51,8 @@ def check_dataset(
     sample = training[:: math.ceil(len(training) / _MOST_PICTURES)]
     order = np.random.default_rng(0).permutation(len(sample))
     texts = [sample[index].captions[0] for index in order[:_MOST_CAPTIONS]]
-    matches, embeddings = [], []
+    matches = []
+    embeddings: list[Floats] = []
     for start in range(0, len(sample), _PICTURES_AT_ONCE):
         pictures = base.encode([root / e.image for e in sample[start : start + _PICTURES_AT_ONCE]])
         matches.append(model.match(pictures, texts))

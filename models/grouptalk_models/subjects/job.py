@@ -60,7 +60,7 @@ def split_photos(dataset: Dataset) -> tuple[list[Example], list[Example]]:
 def teach_names(job: Job, base: Bundle, baseline: Baseline | None) -> TrainingReport:
     observer = open_trial(Bundle.open(shipped_path(_OBSERVER)), job.work_dir, job.settings)
     examples = [*job.training, *job.held_out]
-    pictures = {}
+    pictures: dict[Example, Any] = {}
     for start in range(0, len(examples), _MOST_PHOTOS):
         part = examples[start : start + _MOST_PHOTOS]
         pictures |= dict(zip(part, observer.encode(job.files(part)), strict=True))

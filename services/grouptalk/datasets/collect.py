@@ -192,7 +192,7 @@ class Collector:
             file.report("not_a_caption", row.line, message)
         if len(caption) > MAX_WORDS and (length := len(split_words(caption))) > MAX_WORDS:
             message = (
-                f"The caption of {quoted(row.image)} has {length} words and punctuation marks. `accurate` learns "
-                f"them all, but an LSTM model, such as `general`, at most {MAX_WORDS}."
+                f"The caption of {quoted(row.image)} has {length} words and punctuation marks. `accurate` "
+                f"learns them all, but an LSTM model, such as `general`, at most {MAX_WORDS}."
             )
             file.report("long_caption", row.line, message)

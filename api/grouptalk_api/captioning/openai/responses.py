@@ -116,7 +116,7 @@ def _events(response: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     (part,) = message["content"]
     in_message = {"output_index": 0}
     in_part = in_message | {"item_id": message["id"], "content_index": 0}
-    begun = response | {"status": "in_progress", "output": [], "usage": None}
+    begun: dict[str, Any] = response | {"status": "in_progress", "output": [], "usage": None}
     yield "response.created", {"response": begun}
     yield "response.in_progress", {"response": begun}
     yield (

@@ -29,7 +29,7 @@ def first_novelties(corpus: Corpus, surprise: Tensor, known_words: int) -> Tenso
     words = corpus.words.long()
     pairs = pad(words[:, :-1], (1, 0)) * (int(words.max()) + 1) + words
     _, kinds, counts = pairs.unique(return_inverse=True, return_counts=True)
-    is_novel = (words >= known_words) | ((surprise > _SURPRISING) & (counts[kinds] >= _RECURRING))
+    is_novel: Tensor = (words >= known_words) | ((surprise > _SURPRISING) & (counts[kinds] >= _RECURRING))
     return (is_novel.cumsum(dim=1) == 0).sum(dim=1)
 
 

@@ -73,7 +73,7 @@ class JointAdapters(nn.Module):
 
     def describer(self, describer: int) -> dict[str, Tensor]:
         """Its matrices, by the names of the ONNX graph's inputs."""
-        found = {}
+        found: dict[str, Tensor] = {}
         for name, owners in self.owners.items():
             (a, b), columns, product = (
                 self.matrices(name),

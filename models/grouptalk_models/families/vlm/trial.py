@@ -35,7 +35,11 @@ class VlmTrial(Trial[EncodedPicture]):
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         with ThreadPoolExecutor(self.settings.threads or cpu_quota()) as pool:
             caches = pool.map(self._cached([]).cache_of, features)
-            return [EncodedPicture(list(c.astype(np.float32)), v) for c, v in zip(caches, vectors, strict=False)]
+            return [
+                EncodedPicture(list(c.astype(np.float32)), v) for c, v in zip(caches, vectors, strict=False)
+            ]
 
     def _cached(self, files: Sequence[Path]) -> CachedPictures:
-        return CachedPictures(files, self.bundle.manifest.encoder.name, self.work_dir / JOB_FOLDER, self.settings)
+        return CachedPictures(
+            files, self.bundle.manifest.encoder.name, self.work_dir / JOB_FOLDER, self.settings
+        )
