@@ -34,6 +34,7 @@ SENTENCES = [
     [form.format(thing, place) for thing, place in product(_THINGS, _PLACES)]
     for form in ("A {} rests{}.", "Indoors, a {} waits{}.", "The {} is brown{}.")
 ]
+KEYWORDS = ["cat", "man", "brown wall"]
 
 
 def transformers_model():
@@ -83,7 +84,19 @@ def seeded_trainer(folder):
     return trainer
 
 
-def export(trainer, folder):
+def keyword_adapter(trainer):
+    """It lists KEYWORDS, whatever the picture."""
+    torch.manual_seed(0)
+    seeds = [Caption(p, f"{', '.join(KEYWORDS)}.") for p in range(len(trainer.pictures))] * 160
+    lister = AdapterTrainer(
+        trainer.base, trainer.pictures, [seeds], [], Seeding(layers=2, learning_rate=8e-3), trainer.rounds
+    )
+    for phase in lister.seed_phases():
+        phase.work()
+    return lister.adapters[0]
+
+
+def export(trainer, folder, keywords=None):
     spec, never = ENCODERS[BASE], torch.tensor([0.0] * 768 + [-1.0])
     manifest = VlmManifest(
         encoder=BaseEntry(
@@ -98,6 +111,8 @@ def export(trainer, folder):
         ranker=Evidence(cosine=30, log_prob=0.001, surprise=0, entropy=0, tokens=0),
         calibration=Calibration(points=[(-10, -10), (10, 5)]),
         training=TrainingEntry(data="", licence="", seed=0, settings={}),
+        keywords="keywords.onnx" if keywords else None,
         files={},
     )
-    return write_bundle(trainer.adapters, {name: never.clone() for name in PROBES}, manifest, folder)
+    probes = {name: never.clone() for name in PROBES}
+    return write_bundle(trainer.adapters, probes, manifest, folder, keywords=keywords)
