@@ -98,7 +98,7 @@ def generated_page(chance, captions, encodings):
         before += piece.replace("ATTRIBUTE", "").replace("TEXT", "")
         after += piece.replace("ATTRIBUTE", f' alt="{captions[picture]}"').replace("TEXT", captions[picture])
     mark = "\ufeff" * (encoding.startswith("utf-16") or (encoding == "utf-8" and chance.random() < 0.3))
-    newline, end = chance.choice(["\n", "\r\n"]), chance.choice([None, -2])
+    newline, end = chance.choice(["\n", "\r\n", "\r"]), chance.choice([None, -2])
     return suffix, *((mark + text[:end].replace("\n", newline)).encode(encoding) for text in (before, after))
 
 
@@ -193,6 +193,13 @@ def test_letters_are_written_so_that_the_pages_encoding_holds_them(tmp_path, bef
 )
 def test_the_address_is_the_one_that_a_visitor_gets(text, address):
     assert [gap.addresses for gap in find_gaps(text, is_markdown=True)] == [(address,)]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_front_matter_and_line_numbers_hold_with_any_line_end(tmp_path, newline):
+    (path := tmp_path / "a.md").write_text("---\nx: ![](a.png)\n---\n\n![](b.png)\n", newline=newline)
+    page = Page(path)
+    assert [(gap.addresses, page.line_of(gap)) for gap in page.gaps] == [(("b.png",), 5)]
 
 
 def test_what_gets_no_alt_text_is_listed_by_its_line(grouptalk, site, tmp_path, captioned):

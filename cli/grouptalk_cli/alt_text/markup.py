@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 
 from grouptalk_cli.alt_text.templates import TEMPLATE, without_templates
 
+LINE_END = re.compile(r"\r\n?|\n")  # as HTML and Markdown have it
 _MARK = f"mark{uuid.uuid4().hex}at"  # fits in an attribute's name, and no page holds it
 _MARKED = re.compile(rf"(?: |%20)?{_MARK}(\d+)to(\d+)")
 _IMG_TAG = re.compile(r"<img(?=[\s/>])", re.IGNORECASE | re.ASCII)
@@ -68,7 +69,8 @@ def find_gaps(text: str, *, is_markdown: bool) -> list[Gap]:
     for start, end, space in sorted(marks):
         pieces += [text[done:start], f"{space}{_MARK}{start}to{end}"]
         done = end
-    marked = without_templates("".join([*pieces, text[done:]]).removeprefix("\ufeff"))
+    marked = LINE_END.sub("\n", "".join([*pieces, text[done:]]).removeprefix("\ufeff"))
+    marked = without_templates(marked)
     html = _MARKDOWN.render(marked) if is_markdown else marked
     pictures = _Pictures()
     parser = etree.HTMLParser(target=pictures, encoding="utf-8", huge_tree=True)

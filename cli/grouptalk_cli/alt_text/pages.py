@@ -11,7 +11,7 @@ from charset_normalizer.utils import any_specified_encoding
 
 from grouptalk.datasets.charsets import decode
 from grouptalk.errors import InvalidInput
-from grouptalk_cli.alt_text.markup import Gap, find_gaps
+from grouptalk_cli.alt_text.markup import LINE_END, Gap, find_gaps
 from grouptalk_cli.files import replacing
 
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd")
@@ -32,7 +32,7 @@ class Page:
         self.gaps = find_gaps(self._text, is_markdown=is_markdown)
 
     def line_of(self, gap: Gap) -> int:
-        return self._text.count("\n", 0, gap.start) + 1
+        return len(LINE_END.findall(self._text, 0, gap.start)) + 1
 
     def diff(self, captions: Mapping[Gap, str], name: str) -> Iterator[str]:
         """The lines of a unified diff, each with its ending."""

@@ -5,7 +5,7 @@ import uuid
 
 TEMPLATE = f"template{uuid.uuid4().hex}"  # a word that stands for whatever a template writes
 
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\r?\n.*?^(?:\1|\.\.\.)[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)[ \t]*\n.*?^(?:\1|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 # How Jekyll and Hugo name a file from the site's root.
 _ROOT = re.compile(r"(?:\{\{-?\s*(?:site\.(?:base)?url|\.?[Ss]ite\.BaseURL)\s*-?\}\})+/?")
 _FROM_ROOT = re.compile(
@@ -20,7 +20,7 @@ _DELIMITERS = {"{{!--": "--}}", "{{/*": "*/}}", "{#": "#}", "<?": "?>", "<%": "%
 _TAG = re.compile(
     "|".join(
         f"{re.escape(opener)}(?:(?!{re.escape(opener)}|{end})[^`])*?{re.escape(closer)}"
-        for delimiters, end in ((_DELIMITERS, "~~~"), ({"{{": "}}", "{%": "%}"}, r"~~~|\n\r?\n"))
+        for delimiters, end in ((_DELIMITERS, "~~~"), ({"{{": "}}", "{%": "%}"}, r"~~~|\n\n"))
         for opener, closer in delimiters.items()
     )
 )
@@ -28,6 +28,7 @@ _FENCE = re.compile(r"^[ \t>]*(?:```|~~~).*$", re.MULTILINE)
 
 
 def without_templates(text: str) -> str:
+    """The lines of `text` end in line feeds."""
     text = _FRONT_MATTER.sub("", text)
     text = _FROM_ROOT.sub(r"/\2", _ROOT.sub("/", text))
     return _TAG.sub(TEMPLATE, _COMMENT_OR_CODE.sub(_only_fences, text))
