@@ -21,7 +21,7 @@ class Engine:
     def __init__(self):
         self.keywords, self.calls = ["tabby cat", "pets", "café"], 0
 
-    def open(self, server, model, options):
+    def open(self, server, model, options, *, distinct):
         self.options = options
         return self
 
@@ -71,6 +71,12 @@ def test_a_persons_keywords_outlast_a_rerun_and_an_overwrite(grouptalk, album, e
     for engine.keywords in (["ko\u0308ln", "rug"], ["<kitten>"]):
         grouptalk(*CALL, "--sidecar", ".xmp", "--overwrite")
         assert exiftool(album / "cat.xmp")["Subject"] == ["Zoë", "Pets", "Köln", engine.keywords[-1]]
+
+
+def test_a_keyword_pasted_with_other_spaces_is_not_repeated(grouptalk, album):
+    tag(album / "cat.xmp", "-Subject=Tabby\u00a0cat")
+    grouptalk(*CALL, "--sidecar", ".xmp")
+    assert exiftool(album / "cat.xmp")["Subject"] == ["Tabby\u00a0cat", "pets", "café"]
 
 
 def test_a_models_keyword_that_a_person_put_in_the_photo_is_theirs(grouptalk, album, engine):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 
 def without(keywords: Iterable[str], others: Iterable[str]) -> list[str]:
-    """Those of `keywords` that are not among `others`, in any case or spelling of their accents."""
+    """Those of `keywords` that are not among `others`, in any case, spacing or form of their accents."""
     known = set(map(_plain, others))
     return [keyword for keyword in keywords if _plain(keyword) not in known]
 
@@ -19,4 +19,4 @@ def tag_line(keywords: Sequence[str], present: str = "") -> str:
 
 
 def _plain(keyword: str) -> str:
-    return unicodedata.normalize("NFC", keyword.strip()).casefold()
+    return unicodedata.normalize("NFC", " ".join(keyword.split())).casefold()
