@@ -17,6 +17,7 @@ from grouptalk.encoders.text import load_text_model
 from grouptalk.errors import ExportMismatch, InvalidBundle
 from grouptalk.families.vlm.language_model import PROMPT, Adapters, Beams, LanguageModel, read_adapter
 from grouptalk.images import decode_image
+from grouptalk.runtime import Runtime
 from grouptalk.settings import Settings
 from grouptalk_models.families.vlm.export import check_export
 from grouptalk_models.training.group_talk import run_round
@@ -37,8 +38,8 @@ def transformers_log_probs(tokenizer, prompt, answer):
     return logits[0, len(tokens) - 1 :].log_softmax(dim=1).numpy()
 
 
-def language_model(precision):
-    return LanguageModel(load_text_model(tiny_vlm.BASE, Settings(precision=precision)))
+def language_model(precision, device="cpu"):
+    return LanguageModel(load_text_model(tiny_vlm.BASE, Settings(precision=precision, device=device)))
 
 
 # The table of token embeddings is in 8 bits at either precision.
@@ -65,6 +66,34 @@ def test_beams_that_share_a_cache_equal_beams_alone(tiny_base, vlm_trainer, vlm_
     for row, (describer, tokens) in enumerate([(2, [20, 23, 24]), (0, [20, 22, 25])]):
         alone = Beams(model, adapters, cache, strengths[[describer]], tokens)
         np.testing.assert_allclose(together.log_probs[row], alone.log_probs[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_beams_whose_cache_stays_on_the_device_equal_transformers(tiny_base, vlm_bundle, device):
+    if device == "cuda" and Runtime(Settings(device="auto")).device != "cuda":
+        pytest.skip("needs CUDA and onnxruntime-gpu")
+    features = load_encoder(tiny_vlm.BASE, Settings(device="cpu")).encode(PIXELS)[0]
+    adapters = Adapters([read_adapter(vlm_bundle / "describer-0.onnx")])
+
+    def steps(model):
+        """(tokens + 1, beams, vocabulary): one beam without the adapter, and one with it."""
+        beams = Beams(model, adapters, model.read(features), np.array([[0], [1]], np.float32), [])
+        found = [beams.log_probs]
+        for token in tokens:
+            beams.advance([0, 1], [token, token])
+            found.append(beams.log_probs)
+        return np.array(found)
+
+    model = language_model("fp32", device)
+    tokens = model.tokens("A cat rests.")
+    found = steps(model)
+    assert model.device == device
+    np.testing.assert_allclose(
+        found[:, 0], transformers_log_probs(model.tokenizer, PROMPT, tokens), atol=0.04
+    )
+    assert found[0, 1].argmax() == tokens[0] != found[0, 0].argmax()
+    if device == "cuda":
+        np.testing.assert_allclose(found, steps(language_model("fp32")), atol=0.02)
 
 
 def test_the_export_is_checked_against_torch(vlm_trainer, vlm_bundle):

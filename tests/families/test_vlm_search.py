@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grouptalk import CaptionOptions
+from grouptalk.families.vlm.keywords import list_keywords
 from grouptalk.families.vlm.manifest import SearchDefaults
 from grouptalk.families.vlm.own_style import OwnStyleWording
 from grouptalk.families.vlm.own_words import keeping_own_words
@@ -219,3 +220,23 @@ def test_a_persons_name_is_told_from_a_places(text, is_name):
 )
 def test_a_sentence_is_shortened_only_to_whole_ones(sentence, shorter):
     assert shortenings(sentence) == shorter
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"),
+    [
+        ({"Pug, red scarf. dog, rug.": 1}, ["pug", "red scarf"]),
+        ({"pug, pug, rug.": 9, "pug, dog.": 1}, ["pug", "dog"]),
+        ({"pug, <b>, a pug that sits on a rug, rug.": 1}, ["pug", "rug"]),
+    ],
+    ids=["up to the full stop", "no repeat", "no marks or sentences"],
+)
+def test_keywords_are_read_from_a_list_with_commas(weights, expected):
+    model = Sentences(weights)
+    assert [keyword.text for keyword in list_keywords(model, model.decode)] == expected
+
+
+def test_keywords_obey_exclude_and_neutral():
+    wording = Wording(CaptionOptions(exclude="dog", neutral=True), SearchDefaults())
+    found = [wording.keyword(text) for text in ("small dogs", "old man", "dogwood")]
+    assert found == [None, "old person", "dogwood"]
