@@ -48,7 +48,7 @@ class System:
         def of_picture(index: int) -> tuple[Answer, list[str], list[str]]:
             model, picture, options = self._model, self._picture(index), CaptionOptions(detail="long")
             answer = self._served(picture, diverse=True)
-            (long,) = lengthened(model, picture, self._chosen(picture, diverse=False)[0], options)
+            (long,) = lengthened(model, picture, self._chosen(picture, diverse=False)[0], options, str)
             return answer, [text for text, _ in answer if text in long.text], model.keywords(picture, options)
 
         return self._for_each(of_picture)
