@@ -6,6 +6,7 @@ writes a whole paragraph goes on inventing details instead.
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 
 from grouptalk.engine.choice import Candidate, choose, confidences, scored
 from grouptalk.families.base import Encoded, Model
@@ -13,9 +14,11 @@ from grouptalk.options import CaptionOptions
 from grouptalk.text import english, split_words
 
 _LEAST_SENTENCES, _MOST_SENTENCES = 2, 4
-_LEAST_CONFIDENCE = 0.65  # of a third or fourth sentence
+_LEAST_CONFIDENCE = 0.6  # of a third or fourth sentence
 _LEAST_NEW_SHARE = 1 / 3  # of a sentence's content words
 _STEM_LETTERS = 4
+# The describers' habits bring these along, and they state nothing.
+_EMPTY_WORDS = {*english.FUNCTION_WORDS, "shows", "view", "setting", "stands", "displayed", "visible", "held"}
 
 
 def opening_options(options: CaptionOptions) -> CaptionOptions:
@@ -40,14 +43,16 @@ def lengthened(
     others = [replace(other, text=reword(other.text)) for other in others]
     sure = confidences(model.manifest.calibration, [other.score for other in others], is_describable=True)
     chosen = [first]
-    for other, confidence in zip(others, sure, strict=True):  # the surest first
+    # The surest first. A sentence with little news is taken only if it is needed, and nothing better was.
+    for least_new, (other, confidence) in product((_LEAST_NEW_SHARE, 0), zip(others, sure, strict=True)):
         so_far, longer = _joined(chosen), _joined([*chosen, other])
         is_needed = len(chosen) < _LEAST_SENTENCES or len(so_far.split()) < (options.min_words or 0)
         is_sure = confidence >= max(options.min_confidence, 0 if is_needed else _LEAST_CONFIDENCE)
         if (
             is_sure
+            and (least_new or is_needed)
             and len(chosen) < _MOST_SENTENCES
-            and _adds_to(so_far, other.text)
+            and _adds_to(so_far, other.text, least_new)
             and _fits(longer, options)
         ):
             chosen.append(other)
@@ -66,11 +71,11 @@ def _fits(text: str, options: CaptionOptions) -> bool:
     return words <= (options.max_words or words) and len(text) <= (options.max_chars or len(text))
 
 
-def _adds_to(said: str, sentence: str) -> bool:
+def _adds_to(said: str, sentence: str, least_share: float) -> bool:
     stems = _stems(sentence)
-    return len(stems - _stems(said)) >= max(1, _LEAST_NEW_SHARE * len(stems))
+    return len(stems - _stems(said)) >= max(1, least_share * len(stems))
 
 
 def _stems(text: str) -> set[str]:
     words = (word.lower() for word in split_words(text))
-    return {word.removesuffix("s")[:_STEM_LETTERS] for word in words if word not in english.FUNCTION_WORDS}
+    return {word.removesuffix("s")[:_STEM_LETTERS] for word in words if word not in _EMPTY_WORDS}

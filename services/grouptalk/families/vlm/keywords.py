@@ -1,8 +1,7 @@
-"""Search words: an adapter lists them with commas, and those that it or SigLIP2 doubts are left out."""
+"""Search words: an adapter lists them with commas, and those that it doubts are left out."""
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +10,11 @@ from grouptalk.families.vlm.search import Stepper
 _MAX_KEYWORDS, _MAX_TOKENS = 7, 32
 _TRIED_TOKENS = 8  # the likeliest, among which one is sought that repeats no keyword
 _WELL_FORMED = re.compile(r"\w[\w'&-]*(?: [\w'&-]+){0,3}")
-_LEAST_COSINE = 0.0
+# Of every keyword but the first. On dev it tells true from false, and SigLIP2's cosine adds nothing.
+_LEAST_LOG_PROB = -2.75
 
 
-class Keyword(NamedTuple):
-    text: str
-    log_prob: float
-
-
-def list_keywords(beams: Stepper, decode: Callable[[Sequence[int]], str]) -> list[Keyword]:
+def list_keywords(beams: Stepper, decode: Callable[[Sequence[int]], str]) -> list[str]:
     """Greedily, from one beam, up to the full stop."""
     listed: dict[str, float] = {}
     tokens: list[int] = []
@@ -37,9 +32,8 @@ def list_keywords(beams: Stepper, decode: Callable[[Sequence[int]], str]) -> lis
         else:
             tokens, log_prob = [*tokens, token], log_prob + float(beams.log_probs[0, token])
         beams.advance([0], [token])
-    return [Keyword(text, log_prob) for text, log_prob in listed.items() if _WELL_FORMED.fullmatch(text)]
-
-
-def is_trusted(keyword: Keyword, cosine: float) -> bool:
-    """`cosine` is between the picture and the keyword."""
-    return cosine > _LEAST_COSINE
+    trusted: dict[str, str] = {}
+    for text, log_prob in listed.items():
+        if _WELL_FORMED.fullmatch(text) and (log_prob >= _LEAST_LOG_PROB or not trusted):
+            trusted.setdefault(text.removesuffix("s"), text)  # "biscuit" or "biscuits", but not both
+    return list(trusted.values())

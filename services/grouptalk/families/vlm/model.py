@@ -16,7 +16,7 @@ from grouptalk.errors import InvalidBundle
 from grouptalk.families.base import Floats, Model, Proposal
 from grouptalk.families.manifest import WEIGHTS
 from grouptalk.families.vlm.encoding import EncodedPicture, PictureEncoder
-from grouptalk.families.vlm.keywords import Keyword, is_trusted, list_keywords
+from grouptalk.families.vlm.keywords import list_keywords
 from grouptalk.families.vlm.language_model import Adapters, Beams, read_adapter
 from grouptalk.families.vlm.manifest import PROBES, VlmManifest
 from grouptalk.families.vlm.own_style import wording_for
@@ -66,13 +66,10 @@ class VlmModel(Model[EncodedPicture]):
 
     def keywords(self, picture: EncodedPicture, options: CaptionOptions) -> list[str]:
         wording = self._wording(picture, options)
-        trusted = [
-            keyword.text
-            for keyword in self._listed(picture)
-            if is_trusted(keyword, float(picture.vector @ self.ranker.text_vector(keyword.text)))
-            and not (wording.is_common_word and any(map(self._is_name, keyword.text.split())))
-        ]
-        return list(dict.fromkeys(filter(None, map(wording.keyword, trusted))))
+        listed = self._listed(picture)
+        if wording.is_common_word:  # there are people in the picture
+            listed = [keyword for keyword in listed if not any(map(self._is_name, keyword.split()))]
+        return list(dict.fromkeys(filter(None, map(wording.keyword, listed))))
 
     def at_work(self) -> AbstractContextManager[object]:
         return self.encoder.at_work()
@@ -203,7 +200,7 @@ class VlmModel(Model[EncodedPicture]):
         found = beam_search(beams, model.text, model.token("."), wording, margin)
         return [(describer, drafts) for (describer, _), drafts in zip(groups, found, strict=True)]
 
-    def _listed(self, picture: EncodedPicture) -> list[Keyword]:
+    def _listed(self, picture: EncodedPicture) -> list[str]:
         assert self._lister
         model = self.language_model
         beams = Beams(model, self._lister, picture.cache, np.ones((1, 1), np.float32), [])
