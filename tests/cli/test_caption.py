@@ -20,6 +20,13 @@ def test_json_is_the_apis_body_with_the_options_applied(grouptalk, album):
     assert expected.captions[0].text.startswith("Acme ")
 
 
+def test_a_model_that_cannot_honour_an_option_names_one_that_can(grouptalk, album):
+    for flags in (["--detail", "long"], ["--keywords"]):
+        outcome = grouptalk("caption", "album", "--model", "general", "--sidecar", ".txt", *flags)
+        assert (outcome.status, "Use the model accurate" in outcome.err) == (2, True)
+    assert list(album.rglob("*.txt")) == []
+
+
 def test_a_folder_gives_each_photo_once_and_leaves_out_clutter(grouptalk, album):
     save_photo(album / "no-ending", 2, "JPEG")
     save_photo(album / "@eaDir/thumbnail.jpg")

@@ -92,6 +92,15 @@ def test_the_readme_shows_what_it_says_of_the_readmes_photo(accurate):
     assert all(abs(now - shown) < 0.06 for now, shown in same)
 
 
+def test_a_long_description_and_keywords_hold_the_subject(accurate):
+    result = accurate.caption(Image.fromarray(data.chelsea()), detail="long", keywords=True)
+    (description,) = result.captions
+    assert 2 <= len(re.split(r"(?<=\.) ", description.text)) <= 4
+    assert re.search(r"\bcat\b", description.text)
+    assert any("cat" in keyword.split() for keyword in result.keywords)
+    assert len(result.keywords) == len(set(result.keywords)) > 1
+
+
 def test_large_lettering_is_quoted(accurate):
     assert '"library"' in accurate.caption(sign(), describer=4).captions[0].text.lower()
 

@@ -98,6 +98,17 @@ def test_a_wrong_option_is_named_wherever_it_is_sent(server, photo, name, value)
         assert response.json()["error"]["param"] == name
 
 
+@pytest.mark.parametrize(("name", "value"), [("detail", "long"), ("keywords", "true")])
+def test_a_model_that_cannot_honour_an_option_names_one_that_can(server, photo, name, value):
+    for path, field in (("/caption", "image"), ("/caption/batch", "images")):
+        response = server.client.post(path, params={"model": "general", name: value}, files={field: photo})
+        assert refusal(response) == (422, "invalid_options")
+        error = response.json()["error"]
+        assert error["param"] == name
+        assert error["message"].startswith("general ")
+        assert "Use the model accurate" in error["message"]
+
+
 def test_an_option_given_twice_must_agree(server, photo):
     assert server.client.post(
         "/caption?diverse=true", json={"image": data_url(photo), "diverse": True}
