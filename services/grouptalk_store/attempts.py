@@ -92,7 +92,9 @@ class Attempts:
         """The version and the job's success are one transaction."""
         with self._models.staged(bundle_folder) as bundle, self._own(attempt) as (session, row):
             promote = may_promote(row.promote, metrics.verdict)
-            version = self._models.add_version(session, row.name, bundle, promote=promote, job=row.id)
+            version = self._models.add_version(
+                session, row.name, bundle, promote=promote, job=row.id, metrics=metrics
+            )
             if row.promote and not version.live:
                 warnings = [*warnings, NOT_PROMOTED]
             row.warnings = [warning.model_dump() for warning in warnings]

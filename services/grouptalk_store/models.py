@@ -16,6 +16,7 @@ from grouptalk.bundles.bundle import MANIFEST, read_manifest
 from grouptalk.bundles.catalog import NAME_PATTERN, check_model_name, missing_model, missing_version
 from grouptalk.errors import Conflict, InvalidOptions, Unavailable
 from grouptalk.families.manifest import Manifest
+from grouptalk.training import JobMetrics
 from grouptalk_store.database import Database, insert_if_absent, now
 from grouptalk_store.home import Home, flush_to_disk
 from grouptalk_store.listing import LISTING, Listing
@@ -24,6 +25,8 @@ from grouptalk_store.rows import new_id
 from grouptalk_store.tables import JobRow, ModelRow, VersionRow
 
 log = logging.getLogger(__name__)
+
+_JUDGEMENT = {"verdict", "explanation"}  # kept with the version, which outlives its job
 
 
 class Models:
@@ -62,11 +65,13 @@ class Models:
             row = _find_version(session, _find(session, name), version)
         return Bundle.open(self._home.model(name) / row.folder, row.summary["digest"])
 
-    def publish(self, name: str, bundle_folder: Path, *, promote: bool = False) -> ModelVersion:
+    def publish(
+        self, name: str, bundle_folder: Path, *, promote: bool = False, metrics: JobMetrics | None = None
+    ) -> ModelVersion:
         """Verify a bundle and store it as the name's next version. The folder is left as it is."""
         check_model_name(name)
         with self.staged(bundle_folder) as bundle, self._database.write() as session:
-            version = self.add_version(session, name, bundle, promote=promote)
+            version = self.add_version(session, name, bundle, promote=promote, metrics=metrics)
         self.save_listing(name)
         return version
 
@@ -82,7 +87,14 @@ class Models:
             yield bundle
 
     def add_version(
-        self, session: Session, name: str, staged: Bundle, *, promote: bool, job: str | None = None
+        self,
+        session: Session,
+        name: str,
+        staged: Bundle,
+        *,
+        promote: bool,
+        job: str | None = None,
+        metrics: JobMetrics | None = None,
     ) -> ModelVersion:
         """Part of the caller's transaction; call `save_listing` once that is committed."""
         insert_if_absent(session, ModelRow, name=name)
@@ -90,6 +102,7 @@ class Models:
         model.last_version += 1
         if promote or model.live_version is None:
             model.live_version = model.last_version
+        judgement = metrics.model_dump(include=_JUDGEMENT) if metrics else {}
         row = VersionRow(
             name=name,
             version=model.last_version,
@@ -97,7 +110,7 @@ class Models:
             # The random part keeps clear of a folder whose transaction never committed.
             folder=f"{model.last_version}-{new_id()}",
             job=job,
-            summary=_summarise(staged.manifest, staged.digest).model_dump(),
+            summary=_summarise(staged.manifest, staged.digest).model_dump() | judgement,
         )
         session.add(row)
         session.flush()
@@ -255,12 +268,11 @@ def _summarise(manifest: Manifest, digest: str) -> BundleSummary:
 
 
 def _show_version(row: VersionRow, model: ModelRow) -> ModelVersion:
-    summary = BundleSummary(**row.summary)
     return ModelVersion(
         name=row.name,
         version=row.version,
         live=row.version == model.live_version,
         job=row.job,
         created_at=row.created_at,
-        **dict(summary),
+        **row.summary,
     )

@@ -10,7 +10,7 @@ from grouptalk.datasets import Dataset
 from grouptalk.datasets.problems import Problem, storable
 from grouptalk.errors import GroupTalkError
 from grouptalk.results import ModelInfo, Notice
-from grouptalk.training import JobMetrics, Sample, Stage, TrainingOptions
+from grouptalk.training import JobMetrics, Sample, Stage, TrainingOptions, Verdict
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
@@ -160,6 +160,8 @@ class ModelVersion(BundleSummary):
     version: int
     live: bool
     job: str | None = Field(description="The job that made it, if one did.")
+    verdict: Verdict | None = Field(None, description="That of its training, if it was trained here.")
+    explanation: str | None = Field(None, description="The verdict's reason.")
     created_at: datetime | None = Field(description="Null for a shipped model.")
 
 

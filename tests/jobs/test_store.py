@@ -125,6 +125,9 @@ def test_a_worse_version_does_not_replace_the_live_one(store, verdict, live, cod
     )
     assert store.models.get("birds").live == live
     assert [warning.code for warning in store.jobs.get(job).warnings] == codes
+    store.jobs.delete(job)
+    judged = [(version.verdict, version.explanation) for version in store.models.get("birds").versions]
+    assert judged == [(None, None), (verdict, METRICS.explanation)]
 
 
 def test_a_cancel_that_races_with_success_leaves_one_of_them(store):

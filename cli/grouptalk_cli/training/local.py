@@ -67,7 +67,7 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
                 on_progress=lambda now: bar.update(now.stage, now.fraction, now.seconds_left),
             )
         promote = may_promote(request.promote, report.verdict)
-        version = store.models.publish(request.name, run / "bundle", promote=promote)
+        version = store.models.publish(request.name, run / "bundle", promote=promote, metrics=report)
     warnings = [*report.warnings, *([NOT_PROMOTED] if request.promote and not version.live else [])]
     return {
         "model": version.model_dump(mode="json"),
