@@ -4,9 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.page import ADMIN_KEY
 from tests.support.server import running_server
 
-ADMIN_KEY = "key-of-the-admin"
 SUB_PATH = "/tools/talk"
 PATIENCE_MS = 120_000
 
@@ -44,16 +44,6 @@ def page(browser, server):
         page.goto(address)
         yield page
     assert faults == []
-
-
-@pytest.fixture
-def give_key(page):
-    def give(key=ADMIN_KEY):
-        page.get_by_label("Key", exact=True).fill(key)
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("dialog")).to_be_hidden()
-
-    return give
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from grouptalk.datasets import read_dataset
 from grouptalk.images import IMAGE_SUFFIXES
 from tests.support.albums import save_chart, save_photo
 from tests.support.odd_images import cat, saved
+from tests.support.page import MARKUP, choose, enter_key, give_admin_key, press
 from tests.support.server import running_server
 
-MARKUP = "<img src=x onerror=alert(1)>"
 CAPTION = re.compile(r"/caption\?")
 
 PASTE = """(base64) => {
@@ -54,10 +54,6 @@ def shown(page, name):
 def answer(server, photo, **options):
     response = server.client.post("/caption", params={"diverse": True, **options}, content=photo.read_bytes())
     return [caption["text"] for caption in response.json()["captions"]]
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name).first.click()
 
 
 def switch(page, name):
@@ -155,7 +151,7 @@ def test_a_dropped_folder_of_thirty_photos_is_corrected_and_downloaded(page, ser
     examples = read_dataset(trip.parent).examples
     assert {example.image: example.captions[0] for example in examples} == expected
 
-    page.get_by_label("Choose a folder").set_input_files(trip)
+    choose(page, "Choose a folder", trip)
     expect(page.get_by_text("29 photos were here already")).to_be_visible()
     expect(page.locator("#caption-status")).to_have_text("30 photos · 2 chosen · 1 failed")
 
@@ -266,6 +262,16 @@ def test_removing_asks_can_be_undone_and_stops_the_uploads(page, tmp_path):
     wait_until(page, lambda: len(held) == 4)
 
 
+def test_the_page_says_why_it_waits_while_the_model_loads(page, tmp_path):
+    loading = {"error": {"code": "model_loading", "message": "Model fast:1 is still loading."}}
+    page.route(CAPTION, lambda route: route.fulfill(status=503, headers={"Retry-After": "1"}, json=loading))
+    add(page, save_photo(tmp_path / "cat.jpg"))
+    expect(page.get_by_text("The model is loading")).to_be_visible()
+    page.unroute(CAPTION)
+    shown(page, "cat.jpg")
+    expect(page.get_by_text("The model is loading")).to_be_hidden()
+
+
 def test_a_file_that_has_gone_is_not_blamed_on_the_server(page, server, tmp_path):
     photo = save_photo(tmp_path / "cat.jpg")
     page.route(CAPTION, lambda route: route.abort(), times=1)
@@ -357,13 +363,13 @@ def test_keywords_are_corrected_and_downloaded(page, server, tmp_path):
     assert sidecars(page, "Keywords as .txt") == {"cat.txt": "tabby, Chelsea"}
 
 
-def test_only_chosen_and_corrected_captions_become_a_dataset(page, server, tmp_path, give_key):
+def test_only_chosen_and_corrected_captions_become_a_dataset(page, server, tmp_path):
     add(page, [save_photo(tmp_path / f"{number}.jpg", number) for number in range(3)])
     fields(page, "0.jpg").first.fill("Zoë's cat.")
     chosen = shown(page, "1.jpg")[1]
     card(page, "1.jpg").get_by_role("button", name="Choose").nth(1).click()
     press(page, "Enter a key")
-    give_key()
+    give_admin_key(page)
     held = hold(page, re.compile(r"/datasets(\?|$)"))
     press(page, "Send as a dataset")
     wait_until(page, lambda: held)
@@ -374,6 +380,8 @@ def test_only_chosen_and_corrected_captions_become_a_dataset(page, server, tmp_p
 
     dataset = page.get_by_role("link", name="Train on it").get_attribute("href").rpartition("/")[2]
     wait_until(page, lambda: server.client.get(f"/datasets/{dataset}").json()["status"] == "ready")
+    found = server.client.get(f"/datasets/{dataset}").json()
+    assert (found["name"], found["images"]) == ("Corrected captions", 2)
     [metadata] = (server.home / "datasets" / dataset).glob("*/metadata.jsonl")
     labels = [json.loads(line)["text"] for line in metadata.read_text().splitlines()]
     assert labels == [["Zoë's cat."], [chosen]]
@@ -388,15 +396,11 @@ def test_the_key_dialog_reopens_clears_its_errors_and_keeps_a_good_key(browser, 
     ):
         dialog = page.get_by_role("dialog")
 
-        def enter(key):
-            page.get_by_label("Key", exact=True).fill(key)
-            page.keyboard.press("Enter")
-
         page.goto(server.url)
         press(page, "Not now")
         expect(page.get_by_role("alert")).to_contain_text("This needs an API key.")
         press(page, "Enter the key")
-        enter("caller")
+        enter_key(page, "caller")
         expect(page.locator("#caption-model")).to_have_value("fast")
         expect(page.get_by_role("alert")).to_have_count(0)
 
@@ -404,7 +408,7 @@ def test_the_key_dialog_reopens_clears_its_errors_and_keeps_a_good_key(browser, 
         press(card(page, "cat.jpg"), "Choose")
         press(page, "Send as a dataset")
         for key, error in [("wrong", "That key is wrong."), ("caller", "That key is for captions only.")]:
-            enter(key)
+            enter_key(page, key)
             expect(dialog.get_by_role("alert")).to_have_text(error)
         press(page, "Not now")
         page.goto(f"{server.url}/#key=outdated")
@@ -413,7 +417,7 @@ def test_the_key_dialog_reopens_clears_its_errors_and_keeps_a_good_key(browser, 
 
         press(page, "Change the key")
         expect(dialog.get_by_role("alert")).to_have_count(0)
-        enter("admin")
+        enter_key(page, "admin")
         expect(page.get_by_text("This needs the admin key.")).to_have_count(0)
         press(page, "Send as a dataset")
         expect(page.get_by_role("link", name="Train on it")).to_be_visible()

@@ -6,32 +6,20 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.albums import save_dataset, save_photo
+from tests.support.page import MARKUP, choose, give_admin_key, go_to, press
 from tests.support.retraining import PATIENCE
 from tests.support.server import running_server
 from tests.support.shipped import FAST_VERSION
 
-MARKUP = "<img src=x onerror=alert(1)>"
 UPLOADS = re.compile(r"/datasets\?.*name=")
 
 
 @pytest.fixture
-def train(page, give_key):
+def train(page):
     """The page, on its Train view."""
     go_to(page, "Train")
-    give_key()
+    give_admin_key(page)
     return page
-
-
-def go_to(page, view):
-    page.get_by_role("navigation").get_by_role("link", name=view).click()
-
-
-def choose(page, label, files):
-    page.get_by_label(label).locator("visible=true").set_input_files(files)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def zip_of(folder):
@@ -96,7 +84,7 @@ def test_a_job_makes_the_next_version_which_is_compared_promoted_rolled_back_and
     page.get_by_label("Name", exact=True).fill("pets")
     expect(page.get_by_label("Start from").locator(":checked")).to_have_text("Its live version (pets:1)")
     page.get_by_text("More options").click()
-    page.get_by_label("Epochs").fill("1")
+    page.get_by_label("Epochs").fill("20")  # enough for a curve
     check_access()
     press(page, "Start training")
 
@@ -156,6 +144,22 @@ def test_a_job_makes_the_next_version_which_is_compared_promoted_rolled_back_and
     expect(page.get_by_label("New model")).to_be_hidden()
 
 
+def test_a_worse_version_goes_live_only_after_a_question(train, server):
+    page = train
+    bundle = server.client.get(f"/models/fast/versions/{FAST_VERSION}/download").content
+    for _ in range(2):
+        server.client.post("/models/risky/versions", content=bundle).raise_for_status()
+    model = server.client.get("/models/risky").json()
+    model["versions"][1] |= {"verdict": "worse", "explanation": "It forgot."}
+    page.route(re.compile("/models$"), lambda route: route.fulfill(json={"items": [model], "next": None}))
+    go_to(page, "Models")
+    expect(page.get_by_role("article", name="risky")).to_contain_text(re.compile("2worse.*It forgot."))
+    with page.expect_event("dialog") as question:
+        press(page, "Make risky:2 live")
+    assert "worse" in question.value.message
+    expect(page.get_by_role("button", name="Roll back to risky:1")).to_be_visible()
+
+
 def test_names_are_taught_from_folders_moved_to_a_second_server_and_all_is_deleted(
     train, browser, server, tmp_path, check_access
 ):
@@ -176,6 +180,13 @@ def test_names_are_taught_from_folders_moved_to_a_second_server_and_all_is_delet
     job = finished_job(page, server)
     expect(page.locator(".verdict")).to_contain_text("family:1 is live")
     expect(page.locator(".samples .after").filter(has_text=cat).first).to_be_visible()
+    right = job["metrics"]["after"]["right_name"]
+    expect(page.get_by_role("row", name="Right name").get_by_role("cell").last).to_have_text(f"{right:.0f}%")
+    page.get_by_role("link", name="Caption with it").click()
+    unseen = save_photo(tmp_path / "unseen.jpg", 4 * 6)
+    choose(page, "Choose photos", unseen)
+    expect(page.get_by_role("textbox", name="caption of").first).to_have_value(re.compile(cat))
+    page.go_back()
     press(page, "Delete the job")
     expect(page.get_by_role("heading", name="Train on")).to_be_visible()
 
@@ -198,12 +209,10 @@ def test_names_are_taught_from_folders_moved_to_a_second_server_and_all_is_delet
         expect(other.get_by_role("button", name="Forget the key")).to_be_visible()
         go_to(other, "Models")
         choose(other, "Import a model", archive)
-        press(other, "Import")
+        other.get_by_role("button", name="Import", exact=True).click()
         expect(other.locator("#import-result")).to_have_text("family:1 is imported, and live.")
-        unseen = save_photo(tmp_path / "unseen.jpg", 4 * 6).read_bytes()
-        assert (
-            cat in second.client.post("/caption?model=family", content=unseen).json()["captions"][0]["text"]
-        )
+        moved = second.client.post("/caption?model=family", content=unseen.read_bytes()).json()
+        assert cat in moved["captions"][0]["text"]
         press(other, "Delete the model family")
         expect(other.get_by_text("no model of your own")).to_be_visible()
         assert listed(second, "models") == []

@@ -1,11 +1,13 @@
 // Talking to the server that sent this page.
 
-import { pause } from "./dom.js";
+import { byId, pause, saveFile } from "./dom.js";
 import { askForKey, currentKey } from "./key.js";
+import { plainWords } from "./plain-words.js";
 
 // Found from this file's own address, so that a proxy's sub-path needs no setting.
 const ROOT = new URL("../", import.meta.url);
 const RETRIES_WHEN_BUSY = 4;
+let waitingForModel = 0; // requests
 
 /** Waited out however long it lasts: a first start downloads gigabytes, and others' photos may take minutes. */
 const endsByItself = (path, { code }) =>
@@ -21,23 +23,37 @@ export async function request(path, options = {}) {
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
   if (json) [body, headers] = [JSON.stringify(json), { ...headers, "Content-Type": "application/json" }];
 
-  for (let retries = 0; ;) {
-    const key = currentKey();
-    const authorization = key ? { Authorization: `Bearer ${key}` } : {};
-    const response = await send(url, { method, body, signal, headers: { ...headers, ...authorization } });
-    if (response.ok) return response;
-    const error = await explain(response);
-    const wait = Number(response.headers.get("Retry-After"));
-    if (error.neededKey) {
-      if (key === currentKey() && !(mayAsk && (await askForKey(error.neededKey)))) throw error;
-    } else if (wait && (endsByItself(path, error) || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
-    else throw error;
+  let waitsForModel = false;
+  const noteLoading = (isLoading) => {
+    waitingForModel += isLoading - waitsForModel;
+    waitsForModel = isLoading;
+    byId("model-loading").hidden = waitingForModel === 0;
+  };
+  try {
+    for (let retries = 0; ; ) {
+      const key = currentKey();
+      const authorization = key ? { Authorization: `Bearer ${key}` } : {};
+      const response = await send(url, { method, body, signal, headers: { ...headers, ...authorization } });
+      if (response.ok) return response;
+      const error = await explain(response);
+      const wait = Number(response.headers.get("Retry-After"));
+      noteLoading(error.code === "model_loading");
+      if (error.neededKey) {
+        if (key === currentKey() && !(mayAsk && (await askForKey(error.neededKey)))) throw error;
+      } else if (wait && (endsByItself(path, error) || retries++ < RETRIES_WHEN_BUSY)) await pause(wait);
+      else throw error;
+    }
+  } finally {
+    noteLoading(false);
   }
 }
 
 export const get = async (path, options) => (await request(path, options)).json();
 
 export const post = (path, options) => get(path, { ...options, method: "POST" });
+
+/** In place of a link, which could not carry the key. */
+export const saveAnswer = async (path, name) => saveFile(await (await request(path)).blob(), name);
 
 /** Every item of a paged list. */
 export async function getAll(path, options) {
@@ -92,7 +108,7 @@ async function send(url, options) {
 async function explain(response) {
   // A proxy's own refusals are not JSON.
   const { error } = await response.json().catch(() => ({}));
-  const message = error?.message ?? `The server answered ${response.status} ${response.statusText}.`;
+  const message = error?.message ? plainWords(error) : `The server answered ${response.status} ${response.statusText}.`;
   const facts = { status: response.status, code: error?.code };
   if (!["unauthorized", "forbidden"].includes(facts.code)) return Object.assign(new Error(message), facts);
   // The server's own words are for programs: they speak of headers and settings.

@@ -39,7 +39,7 @@ function listFailures(cards) {
   fill(
     byId("failure-list"),
     groups.map((group) =>
-      h("li", {}, errorNote(group[0].photo.failure), h("div", { class: "names" }, group.map(linkTo))),
+      h("li", {}, errorNote(group[0].photo.failure), h("div", { class: "failed-files" }, group.map(linkTo))),
     ),
   );
 }

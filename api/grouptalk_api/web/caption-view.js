@@ -1,11 +1,11 @@
 // The first view: photos in, and one caption for each out.
 
+import { getAll } from "./api.js";
 import { CaptionQueue } from "./caption-queue.js";
 import { showSummary } from "./caption-summary.js";
 import { attempt, byId, count, fill, h } from "./dom.js";
 import { download } from "./downloads.js";
 import { acceptFiles, pathOf } from "./dropzone.js";
-import { offerModels } from "./model-choice.js";
 import { PhotoCard } from "./photo-card.js";
 import { folded, freePath, haveSameBytes, isPhoto } from "./photo-files.js";
 import { forget, savedOptions, savedPhotos, saveOptions, storage, watchOtherTabs } from "./photo-store.js";
@@ -24,12 +24,18 @@ let isSummaryDue = false;
 
 const inOrder = () => [...cards.values()].sort((a, b) => (a.photo.id < b.photo.id ? -1 : 1));
 const photos = () => inOrder().map((card) => card.photo);
+const presetModel = (name) => fill(model, h("option", {}, name)); // until the list arrives
 const note = (text) => byId("caption-notes").append(h("p", { class: "note", role: "status" }, text));
 
-export async function showCaptionView(signal) {
+export async function showCaptionView(signal, modelName) {
+  if (modelName) {
+    saveOptions({ ...savedOptions(), model: modelName });
+    presetModel(modelName);
+    history.replaceState(null, "", "#/"); // or a reload would undo a later choice
+  }
   restoring ??= restore();
   try {
-    await offerModels(model, { signal });
+    await offerModels(signal);
   } finally {
     await restoring;
     hasModels = true;
@@ -37,10 +43,20 @@ export async function showCaptionView(signal) {
   }
 }
 
+/** The choice stays, unless that model is gone. */
+async function offerModels(signal) {
+  const models = await getAll("models", { signal });
+  const chosen = models.find(({ name }) => name === model.value) ?? models.find((other) => other.default);
+  fill(
+    model,
+    models.map(({ name }) => h("option", { selected: name === chosen?.name }, name)),
+  );
+}
+
 async function restore() {
   const options = savedOptions();
   for (const id of SWITCHES) byId(id).checked = options[id] ?? false;
-  if (options.model) fill(model, h("option", {}, options.model));
+  if (options.model) presetModel(options.model);
   for (const saved of await savedPhotos()) show(new Photo(saved));
 }
 

@@ -1,11 +1,12 @@
 // Two model versions on the same photos, with the button that makes either one live.
 
 import { getAll } from "./api.js";
-import { captionOne, confidence, photoFigure, colourClass } from "./captions.js";
-import { announce, badge, byId, errorNote, fill, h } from "./dom.js";
+import { captionOne, colourClass, confidence } from "./captions.js";
+import { announce, badge, byId, errorNote, fill, h, warningNotes } from "./dom.js";
 import { acceptFiles } from "./dropzone.js";
-import { reference } from "./model-choice.js";
-import { promoteButton } from "./versions.js";
+import { isPhoto } from "./photo-files.js";
+import { photoFigure, photoFrame, previewInTurn } from "./preview.js";
+import { promoteButton, reference } from "./versions.js";
 
 const SIDES = ["old", "new"];
 const comparisons = new Set();
@@ -60,8 +61,11 @@ function add(file) {
     card.remove();
     byId("compare-zone").querySelector("input").focus({ preventScroll: true });
   };
+  const frame = photoFrame();
+  frame.show(file, () => previewInTurn(file));
+  const button = h("button", { class: "quiet", "aria-label": `Remove: ${file.name}`, onclick: remove }, "Remove");
   const attributes = { class: "card photo comparison", "aria-label": file.name };
-  const card = h("article", attributes, photoFigure(file, remove).element, comparison.sides);
+  const card = h("article", attributes, photoFigure(frame, file.name, button), comparison.sides);
   byId("comparisons").append(card);
   comparisons.add(comparison);
   return comparison;
@@ -96,14 +100,17 @@ async function column(file, model, signal) {
       h("p", { lang, dir: "auto" }, caption.text),
       h("div", { class: "details" }, confidence(caption)),
     );
-  const list = (result) =>
+  const list = (result) => [
     h(
       "ul",
       { class: "captions" },
       result.captions.map((caption) => row(caption, result.model.language)),
-    );
-  return h("div", {}, h("h2", {}, model), await captionOne(file, { model }, signal).then(list, errorNote));
+    ),
+    warningNotes(result),
+  ];
+  const answer = await captionOne(file, { model, diverse: true }, signal).then(list, errorNote);
+  return h("div", { class: "stack" }, h("h2", {}, model), answer);
 }
 
-acceptFiles(byId("compare-zone"), (files) => compare(files.map(add), requests.signal));
+acceptFiles(byId("compare-zone"), (files) => compare(files.filter(isPhoto).map(add), requests.signal));
 for (const side of SIDES) byId(`${side}-model`).onchange = compareAgain;

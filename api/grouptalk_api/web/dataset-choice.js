@@ -1,12 +1,10 @@
 // The dataset to train on: a new upload or an earlier one. Only the user chooses it.
 
-import { refill, refreshView } from "./actions.js";
 import { getAll, request, route } from "./api.js";
 import { datasetName, findings, stateBadge } from "./dataset-findings.js";
 import { nameOf, uploadDataset } from "./dataset-upload.js";
-import { byId, count, errorNote, fill, h, pause, when } from "./dom.js";
+import { byId, count, errorNote, fill, h, pause, refill, refreshView, when } from "./dom.js";
 import { acceptFiles } from "./dropzone.js";
-import { reword } from "./plain-words.js";
 import { showBlob } from "./preview.js";
 
 const list = byId("dataset-list");
@@ -116,12 +114,10 @@ async function receive(files) {
     subjects: byId("teach-names").checked,
     signal: mine.signal,
     onProgress: (share) => (progress.value = share),
-  })
-    .catch(reword)
-    .then(
-      (id) => ({ id }),
-      (error) => ({ id: null, error }),
-    );
+  }).then(
+    (id) => ({ id }),
+    (error) => ({ id: null, error }),
+  );
   if (upload !== mine) return;
   upload = null;
   fill(uploadState, error && !mine.signal.aborted && errorNote(error));

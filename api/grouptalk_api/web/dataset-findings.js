@@ -1,8 +1,7 @@
 // What the server found in a dataset, and what can be mended without a new upload.
 
-import { act, actionButton, refreshView } from "./actions.js";
 import { post, request, route } from "./api.js";
-import { announce, badge, count, errorNote, h } from "./dom.js";
+import { actionButton, announce, attempt, badge, count, errorNote, h, refreshView } from "./dom.js";
 import { asksForColumn, plainWords } from "./plain-words.js";
 import { figures } from "./scores.js";
 
@@ -72,7 +71,7 @@ function columnForm(id) {
   const slot = h("div");
   const onsubmit = (event) => {
     event.preventDefault();
-    act(button, slot, () => readAgain(id, { caption_column: input.value }));
+    attempt(button, slot, () => readAgain(id, { caption_column: input.value }));
   };
   return h(
     "form",

@@ -22,6 +22,16 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** `fill`, but the keyboard's focus stays on the control with the same `data-key`. */
+export function refill(element, ...children) {
+  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  fill(element, ...children);
+  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+/** Show the view again as the server has it now. */
+export const refreshView = () => dispatchEvent(new Event("refresh"));
+
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
 export const byId = (id) => document.getElementById(id);
@@ -39,6 +49,10 @@ export const when = (timestamp) =>
   new Date(timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const badge = (text, kind = text) => h("span", { class: `badge ${kind}` }, text);
+
+export const warningNotes = ({ warnings }) => warnings.map(({ message }) => h("p", { class: "note" }, message));
+
+export const successNote = (...parts) => h("p", { class: "note good", role: "status" }, parts);
 
 /** A refusal for lack of a key offers the key dialog, and goes once a key is given. */
 export function errorNote({ message, neededKey }) {
@@ -81,6 +95,9 @@ export async function attempt(button, slot, action) {
     button.ariaDisabled = null;
   }
 }
+
+export const actionButton = (text, slot, action, attributes = {}) =>
+  h("button", { type: "button", ...attributes, onclick: ({ target }) => attempt(target, slot, action) }, text);
 
 export function saveFile(blob, name) {
   const url = URL.createObjectURL(blob);

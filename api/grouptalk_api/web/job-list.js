@@ -1,10 +1,8 @@
 // The recent jobs, kept up to date for as long as they are shown.
 
-import { actionButton, refill } from "./actions.js";
 import { get, getAll, request, route } from "./api.js";
-import { announce, badge, byId, fill, h, pause, percent, when } from "./dom.js";
-import { reference } from "./model-choice.js";
-import { versionOf } from "./versions.js";
+import { actionButton, announce, badge, byId, fill, h, pause, percent, refill, when } from "./dom.js";
+import { reference, versionOf } from "./versions.js";
 
 const SECONDS_BETWEEN_LOOKS = 3;
 const list = byId("job-rows");

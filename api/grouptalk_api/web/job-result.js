@@ -1,12 +1,10 @@
 // A finished job: the verdict, whether its version is live, and captions before and after.
 
-import { actionButton } from "./actions.js";
-import { get, getAll, request, route } from "./api.js";
-import { announce, badge, byId, count, fill, h, saveFile } from "./dom.js";
-import { reference } from "./model-choice.js";
+import { get, getAll, route, saveAnswer } from "./api.js";
+import { actionButton, announce, badge, byId, count, fill, h, warningNotes } from "./dom.js";
 import { showBlob } from "./preview.js";
 import { scoreTable } from "./scores.js";
-import { promoteButton, versionOf } from "./versions.js";
+import { promoteButton, reference, versionOf } from "./versions.js";
 
 const VERDICTS = { better: "Better", worse: "Worse", unclear: "Unclear" };
 const FEWEST_TO_JUDGE = 8; // as in grouptalk/training.py: on fewer photos, scores are mostly luck
@@ -28,14 +26,16 @@ export async function showResult(job, signal) {
       { class: `card stack verdict ${verdict}` },
       h("h2", {}, `Verdict: ${VERDICTS[verdict]}`),
       h("p", {}, explanation),
-      job.warnings.map(({ message }) => h("p", { class: "note" }, message)),
+      warningNotes(job),
       state,
     ),
-    samples.length > 0 && samplesCard(job, samples),
+    samples.length > 0 && samplesCard(job, inTurns(samples)),
     detailsCard(job),
   );
   announce(`The job is done. ${explanation}`);
 }
+
+const isOfNames = (job) => "right_name" in job.metrics.after;
 
 const earlierOf = (job) => job.metrics.compared_with ?? job.base_model;
 
@@ -56,15 +56,24 @@ function showVersion(element, job, models) {
     h(
       "div",
       { class: "actions" },
-      !version.live && promoteButton(model, version, slot, redraw),
+      version.live
+        ? h("a", { class: "button primary", href: route`#/caption/${model.name}` }, "Caption with it")
+        : promoteButton(model, version, slot, redraw),
       h("a", { class: "button", href: route`#/compare/${name}/${earlierOf(job) ?? ""}` }, "Compare side by side"),
     ),
     slot,
   );
 }
 
+/** A sample of each name or caption, before the second of any. */
+function inTurns(samples) {
+  const groups = [...Map.groupBy(samples, ({ references }) => references[0]).values()];
+  return samples.flatMap((_, turn) => groups.flatMap((group) => group[turn] ?? []));
+}
+
 function samplesCard(job, samples) {
-  const list = (some) => h("ul", { class: "samples" }, some.map(sampleRow));
+  const row = (sample) => sampleRow(sample, isOfNames(job) ? "Folder" : "Yours");
+  const list = (some) => h("ul", { class: "samples" }, some.map(row));
   const more = samples.slice(SAMPLES_SHOWN);
   const isCompared = samples.some(({ before }) => before.length);
   return h(
@@ -77,31 +86,32 @@ function samplesCard(job, samples) {
   );
 }
 
-function sampleRow({ image, thumbnail, before, after, references }) {
+function sampleRow({ image, thumbnail, before, after, references }, ownLabel) {
   const picture = h("img", { alt: image });
   const jpeg = Uint8Array.from(atob(thumbnail), (byte) => byte.charCodeAt(0));
   showBlob(picture, new Blob([jpeg], { type: "image/jpeg" }));
   const line = (label, [text], kind) =>
     text && [h("dt", {}, label), h("dd", { class: kind, dir: "auto" }, text)];
-  const lines = [line("Before", before), line("After", after, "after"), line("Yours", references)];
+  const lines = [line("Before", before), line("After", after, "after"), line(ownLabel, references)];
   return h("li", {}, picture, h("dl", {}, lines));
 }
 
-function detailsCard({ id, model, metrics }) {
-  const { training_images, held_out_images, new_words, before, after } = metrics;
+function detailsCard(job) {
+  const { training_images, held_out_images, new_words, before, after } = job.metrics;
   const slot = h("div");
-  // A plain link could not carry the key.
-  const saveReport = async () =>
-    saveFile(await (await request(route`jobs/${id}/report`)).blob(), `${model.name}-report.html`);
+  const saveReport = () => saveAnswer(route`jobs/${job.id}/report`, `${job.model.name}-report.html`);
   const words = new_words.slice(0, WORDS_SHOWN).join(", ") + (new_words.length > WORDS_SHOWN ? ", …" : "");
   const heldOut = held_out_images ? `, and was scored on ${held_out_images} more` : "";
+  const [noun, method] = isOfNames(job)
+    ? ["name", " To score it, each of its own photos was recognised from the others alone."]
+    : ["new word", ""];
   return h(
     "div",
     { class: "card stack" },
     h("div", { class: "spread" }, h("h2", {}, "Details"), actionButton("Download the report", slot, saveReport)),
     slot,
-    h("p", {}, `It learned from ${count(training_images, "photo")}${heldOut}.`),
-    words && h("p", {}, h("strong", {}, `${count(new_words.length, "new word")}: `), words),
-    held_out_images >= FEWEST_TO_JUDGE && scoreTable(before, after),
+    h("p", {}, `It learned from ${count(training_images, "photo")}${heldOut}.${method}`),
+    words && h("p", {}, h("strong", {}, `${count(new_words.length, noun)}: `), words),
+    (isOfNames(job) || held_out_images >= FEWEST_TO_JUDGE) && scoreTable(before, after),
   );
 }

@@ -1,21 +1,22 @@
 // One job: its stage and curves as they happen, then its result.
 
-import { act } from "./actions.js";
 import { events, get, post, route } from "./api.js";
 import { chart } from "./chart.js";
-import { badge, byId, count, errorNote, fill, h, pause, percent, when } from "./dom.js";
+import { attempt, badge, byId, count, errorNote, fill, h, pause, percent, when } from "./dom.js";
 import { datasetOf, deleteJob, isActive } from "./job-list.js";
 import { showResult } from "./job-result.js";
-import { plainWords, reword } from "./plain-words.js";
+import { plainWords, reasonToWait } from "./plain-words.js";
 
+// Which stages of learning a job has depends on its model and its dataset, so they are one step.
 const STAGES = {
   features: "Reading photos",
-  base: "Learning words",
-  grouptalk: "Training describers",
-  ranker: "Ranking",
-  export: "Exporting",
+  base: "Learning",
+  grouptalk: "Learning",
+  ranker: "Learning",
+  export: "Saving",
   evaluation: "Scoring",
 };
+const STEPS = [...new Set(Object.values(STAGES))];
 const CURVES = {
   loss: ["Loss", "Falls as the model learns"],
   mbleu_4: ["Overlap (mBLEU-4)", "Falls as describers differ"],
@@ -26,20 +27,20 @@ export async function showJobView(signal, id) {
   for (const part of ["facts", "status", "result", "curves", "action-error"]) fill(byId(`job-${part}`));
   byId("job-title").textContent = "Job";
   byId("job-state").hidden = byId("delete-job").hidden = true;
-  const job = await get(route`jobs/${id}`, { signal }).catch(reword);
+  const job = await get(route`jobs/${id}`, { signal });
   fill(byId("job-title"), "Training ", h("em", {}, job.name));
   const start = job.base_model ?? "scratch";
   fill(byId("job-facts"), "On ", datasetOf(job), `, from ${start} · ${when(job.created_at)}`);
 
   const slot = byId("job-action-error");
   byId("cancel-job").onclick = ({ target }) =>
-    act(target, slot, async () => confirm("Stop this job?") && post(route`jobs/${id}/cancel`));
+    attempt(target, slot, async () => confirm("Stop this job?") && post(route`jobs/${id}/cancel`));
   byId("delete-job").onclick = ({ target }) =>
-    act(target, slot, async () => (await deleteJob(job)) && location.replace("#/train"));
+    attempt(target, slot, async () => (await deleteJob(job)) && location.replace("#/train"));
   showState(job);
-  const ended = await follow(job, signal).catch(reword);
+  const ended = await follow(job, signal);
   if (ended.status !== "succeeded") return;
-  await showResult(ended, signal).catch(reword);
+  await showResult(ended, signal);
   byId("job-state").hidden = true;
 }
 
@@ -82,15 +83,15 @@ function showState(job) {
   byId("cancel-job").hidden = !isActive(job);
   byId("delete-job").hidden = isActive(job);
 
-  const reached = job.status === "succeeded" ? Infinity : Object.keys(STAGES).indexOf(job.stage);
-  const stages = Object.values(STAGES).map((label, index) =>
+  const reached = job.status === "succeeded" ? Infinity : STEPS.indexOf(STAGES[job.stage]);
+  const stages = STEPS.map((label, index) =>
     h("li", { class: index < reached && "done", "aria-current": label === stage && "step" }, label),
   );
   fill(byId("job-stages"), stages);
   fill(
     byId("job-notes"),
     job.error && errorNote({ message: plainWords(job.error) }),
-    job.waiting && h("p", { class: "muted" }, plainWords(job.waiting)),
+    job.waiting && h("p", { class: "muted" }, reasonToWait(job.waiting)),
   );
 }
 

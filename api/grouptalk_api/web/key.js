@@ -1,6 +1,6 @@
 // The key that the server may ask for. It is kept for this tab alone and is sent only in a header.
 
-import { attempt, byId, fill } from "./dom.js";
+import { attempt, byId, fill, refreshView } from "./dom.js";
 
 const STORAGE_NAME = `grouptalk-key:${location.pathname}`;
 const REASONS = {
@@ -78,7 +78,7 @@ function clearRefusals() {
   const notes = document.querySelectorAll(".needs-key");
   for (const note of notes) note.remove();
   dispatchEvent(new Event("keygiven"));
-  if (notes.length) dispatchEvent(new Event("refresh"));
+  if (notes.length) refreshView();
 }
 
 function showButtons() {

@@ -1,12 +1,10 @@
 // The user's models with their versions, and the shipped ones side by side.
 
-import { actionButton, refreshView } from "./actions.js";
-import { getAll, request, route } from "./api.js";
-import { announce, badge, byId, count, fill, h, percent, saveFile, when } from "./dom.js";
-import { reference } from "./model-choice.js";
+import { getAll, request, route, saveAnswer } from "./api.js";
+import { actionButton, announce, badge, byId, count, fill, h, percent, refreshView, when } from "./dom.js";
 import "./model-import.js";
 import { figures } from "./scores.js";
-import { promoteButton } from "./versions.js";
+import { promoteButton, reference } from "./versions.js";
 
 export async function showModelsView(signal) {
   const models = await getAll("models", { signal });
@@ -74,7 +72,7 @@ function versionRow(model, version, slot, redraw) {
         version.live && badge("live"),
         version.verdict && badge(version.verdict),
       ),
-      h("small", { class: "hint" }, `${version.job ? "Trained" : "Imported"} ${when(version.created_at)}`),
+      h("small", { class: "hint" }, `${version.job || version.verdict ? "Trained" : "Added"} ${when(version.created_at)}`),
       version.explanation && h("p", {}, version.explanation),
       links(version, slot, !version.live && actionButton("Delete", slot, remove, attributes)),
     ),
@@ -86,8 +84,7 @@ const pathOf = ({ name, version }) => route`models/${name}/versions/${version}`;
 
 function links(version, slot, ...others) {
   const name = reference(version);
-  const download = async () =>
-    saveFile(await (await request(`${pathOf(version)}/download`)).blob(), `${version.name}-${version.version}.zip`);
+  const download = () => saveAnswer(`${pathOf(version)}/download`, `${version.name}-${version.version}.zip`);
   return h(
     "div",
     { class: "links" },

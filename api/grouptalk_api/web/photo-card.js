@@ -1,14 +1,13 @@
 // One photo with its captions, which can be chosen, corrected and copied.
 
 import { captionRow, keywordsRow } from "./caption-row.js";
-import { warningNotes } from "./captions.js";
-import { fill, h } from "./dom.js";
-import { photoFrame, previewInTurn } from "./preview.js";
+import { fill, h, warningNotes } from "./dom.js";
+import { photoFigure, photoFrame, previewInTurn } from "./preview.js";
 import { regionOverlay } from "./region.js";
 
 export class PhotoCard {
   #frame = photoFrame();
-  #overlay = h("div");
+  #overlay = h("div", { class: "overlay" });
   #list = h("ul", { class: "captions" });
   #notes = h("div", { class: "stack" });
   #rows = new Map(); // by the model's text
@@ -24,11 +23,10 @@ export class PhotoCard {
       h("button", { class: "quiet", "aria-label": `${label}: ${photo.path}`, onclick }, label);
     this.#regionButton = button("Describe a part", onRegion);
     this.#frame.element.append(this.#overlay);
-    const buttons = h("span", { class: "buttons" }, this.#regionButton, button("Remove", onRemove));
     this.element = h(
       "article",
       { class: "card photo", "aria-label": photo.path, tabindex: -1 },
-      h("figure", {}, this.#frame.element, h("figcaption", {}, h("bdi", {}, photo.path), buttons)),
+      photoFigure(this.#frame, photo.path, this.#regionButton, button("Remove", onRemove)),
       h("div", { class: "card-body" }, this.#list, this.#keywords.element, this.#notes),
     );
     this.showPhoto();

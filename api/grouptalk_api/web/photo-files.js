@@ -6,6 +6,7 @@ const PICTURE = /\.(jpe?g|jpe|jfif|mpo|a?png|gif|webp|avif|bmp|tiff?|hei[cf]|hif
 // Raw files and drawings, from which a picture is exported.
 const SOURCE =
   /\.(3fr|arw|cr[23w]|dcr|dng|erf|fff|iiq|kdc|mef|mos|nef|nrw|orf|pef|raf|rw[2l]|sr[2fw]|x3f|svgz?)$/i;
+export const ARCHIVE = /\.(zip|tgz|tar(\.(gz|bz2|xz))?)$/i;
 const THUMBNAILS_AND_BINS = /\/(@eaDir|@Recycle|#recycle|\$RECYCLE\.BIN|__MACOSX)\//i;
 const ENDING = /(?<=[^/])\.[^./]*$/;
 

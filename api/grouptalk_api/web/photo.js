@@ -1,6 +1,7 @@
 // What the page knows of one photo: the server's answer, and the user's edits, which outlast every answer.
 
 import { savePart, saveRecord } from "./photo-store.js";
+import { reference } from "./versions.js";
 
 const REFUSALS = ["unreadable_image", "unsupported_format", "too_large"]; // of a file, whatever the options
 
@@ -53,8 +54,8 @@ export class Photo {
   }
 
   succeed(result, options) {
-    const { name, version, language } = result.model;
-    const origin = { model: `${name}:${version}`, language, region: options.region ?? null };
+    const { language } = result.model;
+    const origin = { model: reference(result.model), language, region: options.region ?? null };
     const captions = result.captions.map((caption) => ({ ...caption, ...origin }));
     this.keep("answer", { ...result, captions, options });
     this.clearFailure();

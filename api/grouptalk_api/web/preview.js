@@ -43,3 +43,6 @@ export function photoFrame() {
   };
   return { element: h("div", { class: "frame" }, image, notice), image, show, hasFailed: () => !!notice.textContent };
 }
+
+export const photoFigure = (frame, name, ...buttons) =>
+  h("figure", {}, frame.element, h("figcaption", {}, h("bdi", {}, name), h("span", { class: "buttons" }, buttons)));

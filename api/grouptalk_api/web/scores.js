@@ -7,6 +7,9 @@ const SCORES = [
   { key: "bleu_4", name: "BLEU-4", hint: "exact phrases", digits: 1 },
   { key: "rouge_l", name: "ROUGE-L", hint: "word order", digits: 1 },
   { key: "mbleu_4", name: "mBLEU-4", hint: "lower is more varied", digits: 2 },
+  { key: "right_name", name: "Right name", hint: "of your photos", digits: 0, unit: "%" },
+  { key: "wrong_name", name: "Wrong name", hint: "of your photos", digits: 0, unit: "%" },
+  { key: "stray_name", name: "Stray name", hint: "of unrelated pictures", digits: 1, unit: "%" },
 ];
 
 const among = (scores) => SCORES.filter(({ key }) => key in scores);
@@ -19,11 +22,11 @@ export const figures = (pairs) =>
     pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
   );
 
-/** Only the verdict says whether a change is more than chance. `before` is null without a base model. */
+/** Only the verdict says whether a change is more than chance. `before` is null if nothing was compared. */
 export function scoreTable(before, after) {
-  const rows = among(after).map(({ key, name, hint, digits }) => [
+  const rows = among(after).map(({ key, name, hint, digits, unit = "" }) => [
     [name, h("small", { class: "hint" }, hint)],
-    ...[before, after].filter(Boolean).map((scores) => scores[key]?.toFixed(digits) ?? ""),
+    ...[before, after].filter(Boolean).map((scores) => scores[key]?.toFixed(digits).concat(unit) ?? ""),
   ]);
   return rows.length > 0 && table("Scores", before ? ["Score", "Before", "After"] : ["Score", "Value"], rows);
 }

@@ -1,4 +1,4 @@
-// Just enough of the tar format to send photos and their captions as one dataset, without copying them.
+// Just enough of the tar format to send many files in one request, without copying them.
 
 const BLOCK = 512;
 const [PLAIN_FILE, PAX] = ["0", "x"];

@@ -1,10 +1,10 @@
 // Sending the captions that the user chose or corrected as a dataset.
 
-import { checkReadable, post, route } from "./api.js";
-import { attempt, byId, count, fill, h } from "./dom.js";
+import { checkReadable, route } from "./api.js";
+import { uploadInParts } from "./dataset-upload.js";
+import { attempt, byId, count, fill, h, successNote } from "./dom.js";
 import { endingOf, hasPictureEnding } from "./photo-files.js";
 import { isSame } from "./photo.js";
-import { tar } from "./tar.js";
 
 const outdated = h("span", {}, " What you have changed since is not in it.");
 let photos = [];
@@ -25,25 +25,29 @@ export function showTeaching(current) {
   const hasParts = photos.some((photo) => photo.ownCaptions.some(({ region }) => region));
   byId("teach").hidden = !photos.some((photo) => photo.captions.length);
   byId("send-dataset").hidden = ready === 0;
-  byId("teach-count").textContent = ready ? `${count(ready, "photo")} ready.` : "Choose or correct captions first.";
+  byId("teach-count").textContent = ready ? `${count(ready, "photo")} to send.` : "Choose or correct captions first.";
   byId("teach-parts").hidden = !hasParts;
   outdated.hidden = isSame(sent, allLabels());
 }
 
 async function send() {
   const [chosen, labels] = [labelled(), allLabels()];
-  fill(byId("teach-result"), h("progress", { "aria-label": "Upload" }));
-  // Numbered, since a tar's names are short and ASCII. The server goes by a file's bytes, not its ending.
+  const progress = h("progress", { "aria-label": "Upload" });
+  fill(byId("teach-result"), progress);
+  // Numbered, so that no folder passes for a split. The server goes by a file's bytes, not its ending.
   const names = chosen.map(({ path }, index) => index + 1 + (hasPictureEnding(path) ? endingOf(path) : ".jpg"));
   const rows = labels.map(([, text], index) => `${JSON.stringify({ file_name: names[index], text })}\n`);
   for (const { file, path } of chosen) await checkReadable(file, path);
   const files = chosen.map(({ file }, index) => [names[index], file]);
-  const dataset = await post("datasets", { body: tar([["metadata.jsonl", new Blob(rows)], ...files]) });
+  const id = await uploadInParts([["metadata.jsonl", new Blob(rows)], ...files], {
+    query: { name: "Corrected captions" },
+    onProgress: (share) => (progress.value = share),
+  });
 
   // A link and no jump to it, since the user may be typing.
-  const link = h("a", { href: route`#/train/${dataset.id}` }, "Train on it");
+  const link = h("a", { href: route`#/train/${id}` }, "Train on it");
   const message = `The dataset of ${count(chosen.length, "photo")} is on the server.`;
-  fill(byId("teach-result"), h("p", { class: "note good", role: "status" }, message, outdated, " ", link));
+  fill(byId("teach-result"), successNote(message, outdated, " ", link));
   sent = labels;
   showTeaching(photos);
 }

@@ -1,10 +1,9 @@
 // The form that starts a job.
 
-import { act } from "./actions.js";
 import { getAll, post, route } from "./api.js";
 import { chosenDataset, datasetChoice, isUploading, showDatasets } from "./dataset-choice.js";
 import { datasetName } from "./dataset-findings.js";
-import { byId, count, fill, h } from "./dom.js";
+import { attempt, byId, count, fill, h } from "./dom.js";
 import { watchJobs } from "./job-list.js";
 
 const FROM_SCRATCH = ":scratch"; // no model can have this name
@@ -78,5 +77,5 @@ datasetChoice.addEventListener("change", showForm);
 name.oninput = showForm;
 form.onsubmit = (event) => {
   event.preventDefault();
-  act(byId("start-job"), byId("job-error"), startJob);
+  attempt(byId("start-job"), byId("job-error"), startJob);
 };

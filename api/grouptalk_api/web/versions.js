@@ -1,9 +1,9 @@
-// A model's version: finding it, and making it live.
+// A model's version: naming it, finding it, and making it live.
 
-import { actionButton } from "./actions.js";
 import { post, route } from "./api.js";
-import { announce } from "./dom.js";
-import { reference } from "./model-choice.js";
+import { actionButton, announce } from "./dom.js";
+
+export const reference = ({ name, version }) => `${name}:${version}`;
 
 /** The version that `job` made, or undefined if that has been deleted. */
 export const versionOf = (job, models) =>
