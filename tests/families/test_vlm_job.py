@@ -15,31 +15,37 @@ from grouptalk.training import TrainingOptions
 from grouptalk_models.families.vlm import everyday
 from grouptalk_models.families.vlm.style import Word, find_style
 from grouptalk_models.pipeline import train_model
+from grouptalk_models.training import phases
 from grouptalk_models.training.manifests import write_manifest
 from tests.support import tiny_vlm
 from tests.support.albums import save_photo
 
-IN_CHINESE = "猫在睡觉。它很累！"
+IN_CHINESE = "狗跑了。好！"  # no byte comes twice, since a tiny model has a token for each and confuses them
 
 
 @pytest.fixture(scope="module")
-def train(tiny_base, tmp_path_factory):
+def work(tmp_path_factory):
+    return tmp_path_factory.mktemp("work")
+
+
+@pytest.fixture(scope="module")
+def train(tiny_base, work, tmp_path_factory):
     """Every run has the same photos, and so shares their features."""
-    photos, work = tmp_path_factory.mktemp("photos"), tmp_path_factory.mktemp("work")
+    photos = tmp_path_factory.mktemp("photos")
     files = [save_photo(photos / f"{number}.jpg", number) for number in range(10)]
 
-    def run(base, captions, **options):
-        for number, file in enumerate(files):
+    def run(base, captions=(), *, subjects=None, on_progress=lambda progress: None, **options):
+        for number, file in enumerate(files if captions else []):
             file.with_suffix(".txt").write_text(captions[number % len(captions)], encoding="utf-8")
         output = tmp_path_factory.mktemp("model") / "bundle"
         report = train_model(
-            read_dataset(photos),
+            read_dataset(subjects or photos, subjects=bool(subjects)),
             TrainingOptions(**options),
             base=Bundle.open(base),
             work_dir=work,
             output=output,
             settings=Settings(),
-            on_progress=lambda progress: None,
+            on_progress=on_progress,
         )
         return Bundle.open(output), report
 
@@ -47,7 +53,7 @@ def train(tiny_base, tmp_path_factory):
 
 
 def test_captions_of_two_sentences_in_chinese_are_learned_and_served_whole(train, vlm_bundle, tmp_path):
-    bundle, report = train(vlm_bundle, [IN_CHINESE], epochs=120)
+    bundle, report = train(vlm_bundle, [IN_CHINESE], epochs=80)
 
     result = Captioner.load(bundle.path).caption(save_photo(tmp_path / "unseen.jpg", 12))
     assert (bundle.manifest.language, result.captions[0].text) == ("zh", IN_CHINESE)
@@ -87,6 +93,43 @@ def test_a_later_job_adds_no_rank_and_keeps_what_it_does_not_train(train, vlm_bu
     now = load_file(second.path / WEIGHTS)
     assert now["describers.3.1.qkv.a"].shape == tensors["describers.0.1.qkv.a"].shape
     assert len(Captioner.load(second.path).caption(save_photo(tmp_path / "a.jpg"), describer=3).captions) == 1
+
+
+def test_a_run_that_is_interrupted_in_mid_training_ends_as_an_unbroken_one(
+    train, vlm_bundle, work, monkeypatch
+):
+    monkeypatch.setattr(phases, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    job, of_unbroken, of_resumed = (vlm_bundle, tiny_vlm.SENTENCES[0]), [], []
+    unbroken, _ = train(*job, epochs=10, on_progress=of_unbroken.append)
+    (work / "checkpoint.safetensors").unlink()
+
+    def interrupt(progress):
+        if "loss" in progress.metrics:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(*job, epochs=10, on_progress=interrupt)
+    resumed, _ = train(*job, epochs=10, on_progress=of_resumed.append)
+
+    losses, rest = ([p.metrics["loss"] for p in seen if p.metrics] for seen in (of_unbroken, of_resumed))
+    assert rest == losses[1:] != []
+    assert resumed.digest == unbroken.digest
+    assert [p.fraction for p in of_unbroken] == sorted(p.fraction for p in of_unbroken)
+
+
+def test_names_are_taught_and_outlast_a_job_on_captions(train, vlm_bundle, tmp_path):
+    for number in (0, 4, 12):
+        save_photo(tmp_path / f"pets/Chelsea/{number}.jpg", number)
+    cat, rocket = save_photo(tmp_path / "cat.jpg", 24), save_photo(tmp_path / "rocket.jpg", 3)
+
+    named, report = train(vlm_bundle, subjects=tmp_path / "pets")
+    later, _ = train(named.path, tiny_vlm.SENTENCES[0], epochs=1)
+
+    assert (report.new_words, report.after["right_name"]) == (["Chelsea"], 100)
+    for bundle in (named, later):
+        captioner = Captioner.load(bundle.path)
+        assert ["Chelsea" in captioner.caption(p).captions[0].text for p in (cat, rocket)] == [True, False]
+        assert "Chelsea" in bundle.manifest.training.words
 
 
 def style_of(captions, surprises):

@@ -14,6 +14,7 @@ from grouptalk.settings import Settings
 from grouptalk.training import Stage
 from grouptalk_store import Store
 from grouptalk_store.broker import QUEUE, Broker
+from tests.support import tiny_vlm
 from tests.support.retraining import (
     PATIENCE,
     caption_with,
@@ -27,7 +28,6 @@ from tests.support.retraining import (
 from tests.support.server import running_server, wait_for
 from tests.support.services import Redis, frozen
 
-STAGES = get_args(Stage)
 SHORT_LEASE = 4
 
 
@@ -44,6 +44,7 @@ def settings(postgres, redis, tmp_path_factory):
         "database_url": postgres.new_database(),
         "broker_url": redis.url,
         "default_model": "fast",
+        "encoder_dir": tmp_path_factory.mktemp("encoders"),
         "job_max_crashes": 100,
     }
 
@@ -64,9 +65,20 @@ def dataset(clients):
     return upload(clients[1], sidecar_files())["id"]
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def store(settings):
     return Store(Settings(**{name: settings[name] for name in ("home", "database_url", "broker_url")}))
+
+
+@pytest.fixture(scope="module")
+def tiny_model(settings, store, tmp_path_factory):
+    bundle = tiny_vlm.save_model(settings["encoder_dir"], tmp_path_factory.mktemp("tiny"))
+    return store.models.publish("tiny", bundle).name
+
+
+@pytest.fixture
+def base(request, family):
+    return request.getfixturevalue("tiny_model") if family == "vlm" else "fast"
 
 
 @pytest.fixture
@@ -93,15 +105,18 @@ def steady_captions(clients, model, pause=0.1):
         asker.result()
 
 
-def test_a_job_outlives_a_sigkill_of_its_worker_in_every_stage(client, dataset, worker, gate, store):
-    gate.close(*STAGES)
-    job = submit(client, dataset, "survivor")
-    for stage in STAGES:
+# A vlm job is slower to start, and leaves only two kinds of state: encoded pictures, and then a checkpoint.
+@pytest.mark.parametrize(("family", "stages"), [("lstm", get_args(Stage)), ("vlm", ("base", "export"))])
+def test_a_job_outlives_sigkills_of_its_worker(client, dataset, worker, gate, store, base, stages):
+    gate.close(*stages)
+    name = f"survivor-{base}"
+    job = submit(client, dataset, name, base_model=base)
+    for stage in stages:
         with worker(job_lease_seconds=SHORT_LEASE) as process:
             training = gate.held_in(stage)
             process.kill()
         wait_for(lambda training=training: is_gone(training), "the training process to die with its worker")
-        assert caption_with(client, "survivor").status_code == 404
+        assert caption_with(client, name).status_code == 404
         gate.open(stage)
 
     gate.close("grouptalk")  # which a run that started over would have to pass
@@ -110,19 +125,22 @@ def test_a_job_outlives_a_sigkill_of_its_worker_in_every_stage(client, dataset, 
             lambda: gate.holds("grouptalk") or store.jobs.get(job).finished_at, "the last attempt", PATIENCE
         )
     assert not gate.holds("grouptalk")
-    assert ended_once(client, job, "succeeded")["attempts"] > len(STAGES)
-    assert caption_with(client, "survivor").status_code == 200
+    assert ended_once(client, job, "succeeded")["attempts"] > len(stages)
+    assert caption_with(client, name).status_code == 200
     wait_for(lambda: not (store.home.jobs / job).exists(), "the checkpoint's removal")
 
 
-def test_a_worker_that_wakes_after_its_lease_changes_nothing(client, dataset, worker, gate, store):
-    gate.close("ranker", "evaluation")
-    job = submit(client, dataset, "sleeper")
+@pytest.mark.parametrize(("family", "stage"), [("lstm", "ranker"), ("vlm", "grouptalk")])
+def test_a_worker_that_wakes_after_its_lease_changes_nothing(
+    client, dataset, worker, gate, store, base, stage
+):
+    gate.close(stage, "evaluation")
+    job = submit(client, dataset, f"sleeper-{base}", base_model=base)
     with ExitStack() as workers:
         sleeper = workers.enter_context(worker(job_lease_seconds=SHORT_LEASE))
-        stale_training = gate.held_in("ranker")
+        stale_training = gate.held_in(stage)
         with frozen(sleeper.pid):
-            gate.open("ranker")
+            gate.open(stage)
             workers.enter_context(worker())
             gate.held_in("evaluation")
         wait_for(lambda: is_gone(stale_training), "the woken worker to give up")
@@ -130,7 +148,7 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing(client, dataset, wo
         gate.open("evaluation")
         assert ended_once(client, job, "succeeded")["attempts"] >= 2
         assert sleeper.poll() is None
-    store.models.bundle("sleeper", 1)  # raises unless it is whole
+    store.models.bundle(f"sleeper-{base}", 1)  # raises unless it is whole
 
 
 def test_jobs_outlive_a_redis_that_comes_back_empty(client, dataset, worker, gate, redis):
@@ -204,16 +222,18 @@ def test_a_gateway_keeps_the_old_version_when_the_new_one_will_not_load(client, 
     assert caption_with(client, "brittle").json()["model"]["version"] == 1
 
 
-def test_a_queued_and_a_running_job_can_be_cancelled(clients, dataset, worker, gate, store):
-    gate.close("features")
+@pytest.mark.parametrize(("family", "stage"), [("lstm", "features"), ("vlm", "base")])
+def test_a_queued_and_a_running_job_can_be_cancelled(clients, dataset, worker, gate, store, base, stage):
+    gate.close(stage)
     with worker():
-        running = submit(clients[0], dataset, "unwanted")
-        training = gate.held_in("features")
-        queued = submit(clients[0], dataset, "unwanted")
+        running = submit(clients[0], dataset, "unwanted", base_model=base)
+        training = gate.held_in(stage)
+        queued = submit(clients[0], dataset, "unwanted", base_model=base)
         for job in (queued, running):
             assert clients[1].post(f"/jobs/{job}/cancel").json()["status"] == "cancelled"
         wait_for(lambda: is_gone(training), "the training to stop")
 
+        gate.close("features")
         following = submit(clients[0], dataset, "unwanted")
         gate.held_in("features")
         clients[0].post(f"/jobs/{following}/cancel")

@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import pytest
 import torch
 from PIL import Image
 from safetensors.torch import save_file
@@ -116,3 +117,10 @@ def export(trainer, folder, keywords=None):
     )
     probes = {name: never.clone() for name in PROBES}
     return write_bundle(trainer.adapters, probes, manifest, folder, keywords=keywords)
+
+
+def save_model(encoder_dir, folder):
+    """A bundle's folder, for other processes. They need `encoder_dir` as GROUPTALK_ENCODER_DIR."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GROUPTALK_ENCODER_DIR", str(save_base(encoder_dir)))
+        return export(seeded_trainer(folder), folder / "bundle").path
