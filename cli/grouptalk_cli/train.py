@@ -32,7 +32,7 @@ def train(
     epochs: Annotated[
         int | None, Option(help="Passes over the captions; by default, to suit the data.")
     ] = None,
-    ranking: Annotated[bool, Option(help="Train captions to tell their photo from similar ones.")] = True,
+    ranking: Annotated[bool, Option(help="Train an LSTM's captions to tell similar photos apart.")] = True,
     finetune_encoder: Annotated[
         bool, Option("--finetune-encoder", help="Also train a CNN encoder. Slow without a GPU.")
     ] = False,

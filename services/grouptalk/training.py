@@ -25,7 +25,7 @@ class TrainingOptions(BaseModel):
 
     encoder: EncoderName | None = Field(None, description="Must be the base model's, when there is one.")
     describers: int | None = Field(None, ge=1, le=MAX_DESCRIBERS, description="How many describers, K.")
-    ranking: bool = Field(True, description="Train captions to tell their image from similar ones.")
+    ranking: bool = Field(True, description="Train an LSTM's captions to tell their image from similar ones.")
     epochs: int | None = Field(None, ge=1, le=1000, description="Passes over the captions.")
     seed: int = Field(0, ge=0, lt=2**31)
     finetune_encoder: bool = Field(False, description="Also train a CNN encoder. Slow without a GPU.")
@@ -39,13 +39,18 @@ class TrainingOptions(BaseModel):
         """The encoder that a run from such a base uses. Raises InvalidOptions if the options rule it out."""
         encoder = base_encoder or self.encoder or "siglip2"
         if self.encoder not in (None, encoder):
+            shipped = _SHIPPED_BY_ENCODER.get(str(self.encoder))
+            advice = f"start from {shipped} or train from scratch" if shipped else "train from scratch"
             raise InvalidOptions(
-                f"The base model uses the encoder {encoder}. To use {self.encoder}, choose another base "
-                "model or train from scratch.",
+                f"The base model uses the encoder {encoder}. To use {self.encoder}, {advice}.",
                 param="encoder",
             )
         if self.finetune_encoder and encoder not in ("resnet50", "vgg16"):
-            raise InvalidOptions("Only resnet50 and vgg16 can be fine-tuned.", param="finetune_encoder")
+            raise InvalidOptions(
+                f"Only resnet50 and vgg16 can be fine-tuned, not {encoder}. Start from fast, or train from "
+                "scratch with one of them.",
+                param="finetune_encoder",
+            )
         return encoder
 
 

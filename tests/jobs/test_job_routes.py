@@ -26,7 +26,7 @@ def test_a_dataset_and_a_name_are_enough_and_the_job_says_that_it_has_no_worker(
         ({"name": ""}, 422, "invalid_name"),
         ({"dataset": "no\0such"}, 404, "dataset_not_found"),
         ({"base_model": "missing"}, 404, "model_not_found"),
-        ({"encoder": "siglip2"}, 422, "invalid_options"),
+        ({"encoder": "vgg16"}, 422, "invalid_options"),
         ({"base_model": "general", "finetune_encoder": True}, 422, "invalid_options"),
         ({"epoch": 3}, 422, "invalid_options"),
         ({"describers": 0}, 422, "invalid_options"),
@@ -36,6 +36,21 @@ def test_a_dataset_and_a_name_are_enough_and_the_job_says_that_it_has_no_worker(
 def test_a_job_that_cannot_run_is_refused_at_submission(client, dataset, change, status, code):
     response = client.post("/jobs", json={"dataset": dataset, "name": "birds", **change})
     assert (response.status_code, response.json()["error"]["code"]) == (status, code)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "advice"),
+    [
+        ("encoder", "siglip2", "start from general"),
+        ("encoder", "vgg16", "vgg16, train from scratch"),
+        ("finetune_encoder", True, "Start from fast"),
+    ],
+)
+def test_an_option_that_accurate_lacks_is_refused_with_a_way_out(client, dataset, option, value, advice):
+    body = {"dataset": dataset, "name": "birds", "base_model": "accurate", option: value}
+    error = client.post("/jobs", json=body).json()["error"]
+    assert (error["code"], error["param"]) == ("invalid_options", option)
+    assert advice in error["message"]
 
 
 def one_group():
