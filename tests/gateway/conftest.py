@@ -39,7 +39,7 @@ def locked_server():
     """With keys and with limits that are easy to reach."""
     with running_server(
         default_model="fast",
-        api_keys="first-key, second-key,spent-key",
+        api_keys="first-key, second-key,third-key,spent-key",
         admin_key="the-admin-key",
         cors_origins="https://app.example",
         allowed_hosts="captions.example,*.corp.example",

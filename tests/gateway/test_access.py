@@ -1,6 +1,7 @@
 import re
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import pytest
 
@@ -13,6 +14,7 @@ FOR_API_KEYS = {
     "POST /caption",
     "POST /caption/batch",
     "POST /rank",
+    "POST /preview",
     "POST /huggingface",
     "POST /v1/chat/completions",
     "POST /v1/responses",
@@ -58,8 +60,9 @@ def test_an_api_key_opens_no_admin_route(locked_server, admin_routes):
 
 
 def test_keys_open_their_routes(locked_server, routes):
-    for key, opened in (("second-key", FOR_API_KEYS), ("the-admin-key", routes)):
-        for route in opened:
+    # Two API keys take turns, since one would pass its rate.
+    for keys, opened in ((["second-key", "third-key"], FOR_API_KEYS), (["the-admin-key"], routes)):
+        for key, route in zip(cycle(keys), opened):
             response = locked_server.client.request(*route.split(), headers=bearer(key))
             assert response.status_code in (200, 400, 404, 415, 422), route
 
