@@ -51,6 +51,15 @@ def test_a_sentence_that_says_nothing_new_is_left_out():
     assert described(scores) == [(opened(COLLAR), SURE + 1)]
 
 
+def test_a_sentence_with_little_news_is_taken_only_for_want_of_another():
+    first, scant = (
+        "Its red leather collar has a brass tag.",
+        "The red leather collar has a brass tag and bell.",
+    )
+    assert described({first: SURE + 1, scant: SURE}) == [(opened(first), SURE + 1)]
+    assert described({first: SURE + 1, scant: SURE}, min_words=15) == [(opened(first, scant), SURE)]
+
+
 @pytest.mark.parametrize("limit", [{"max_words": 7}, {"max_chars": len(opened(RUNS))}])
 def test_a_length_limit_holds_for_the_whole_description(limit):
     assert described({COLLAR: SURE + 1, RUNS: SURE, WAVES: SURE - 1}, **limit) == [(opened(RUNS), SURE)]

@@ -68,8 +68,7 @@ def test_a_description_is_the_best_caption_and_then_other_describers(captioner, 
 
 
 def test_keywords_come_in_the_listed_order_and_only_when_asked_for(captioner, cat, answer):
-    assert "cat" in answer.keywords
-    assert answer.keywords == [word for word in tiny_vlm.KEYWORDS if word in answer.keywords]
+    assert answer.keywords == tiny_vlm.KEYWORDS
     plain, with_keywords = captioner.caption(cat), captioner.caption(cat, keywords=True)
     assert (with_keywords.captions, with_keywords.keywords) == (plain.captions, answer.keywords)
     assert "keywords" not in plain.model_dump()

@@ -228,12 +228,14 @@ def test_a_sentence_is_shortened_only_to_whole_ones(sentence, shorter):
         ({"Pug, red scarf. dog, rug.": 1}, ["pug", "red scarf"]),
         ({"pug, pug, rug.": 9, "pug, dog.": 1}, ["pug", "dog"]),
         ({"pug, <b>, a pug that sits on a rug, rug.": 1}, ["pug", "rug"]),
+        ({"pug, pugs, rug.": 1}, ["pug", "rug"]),
+        ({"pug, pug.": 999, "pug, llama, rug.": 1}, ["pug", "rug"]),
     ],
-    ids=["up to the full stop", "no repeat", "no marks or sentences"],
+    ids=["up to the full stop", "no repeat", "no marks or sentences", "no plural twin", "no unlikely word"],
 )
 def test_keywords_are_read_from_a_list_with_commas(weights, expected):
     model = Sentences(weights)
-    assert [keyword.text for keyword in list_keywords(model, model.decode)] == expected
+    assert list_keywords(model, model.decode) == expected
 
 
 def test_keywords_obey_exclude_and_neutral():
