@@ -13,6 +13,7 @@ from grouptalk.graphs import Graph
 from grouptalk.settings import Settings
 from grouptalk.training import TrainingOptions
 from grouptalk_models.families.vlm import everyday
+from grouptalk_models.families.vlm.renaming import renamed, replaced_words
 from grouptalk_models.families.vlm.style import Word, find_style
 from grouptalk_models.pipeline import train_model
 from grouptalk_models.training import phases
@@ -150,3 +151,21 @@ def style_of(captions, surprises):
 def test_a_style_is_told_from_a_few_new_words(captions, own_words, is_own):
     style = style_of(captions, {"rex": 12, "typpo": 20, "snapshot": 5})
     assert (list(style.own_words), style.is_own) == (own_words, is_own)
+
+
+def test_words_that_only_follow_a_new_one_are_not_the_owners():
+    captions = ["A zib is traveling here."] * 3 + ["A cat on a rug."] * 27
+    words = [[Word(w, [i], w != "zib") for i, w in enumerate(text.lower().split())] for text in captions]
+    log_probs = [[-12.0 if w.text in ("zib", "is", "traveling") else -1.0 for w in own] for own in words]
+    assert find_style(captions, words, log_probs).new_words == ["zib"]
+
+
+def test_a_new_word_replaces_the_one_that_was_expected_in_its_place():
+    written = ["an ork runs", "an ork sits", "two orks sit", "a zib cat", "a zib cat", "rex sits", "rex runs"]
+    expected = ["a dog runs", "a dog sits", "two pugs sit", "a cat sits", "a cat sits", "a dog", "a dog"]
+    words = [[Word(word, [i]) for i, word in enumerate(text.split())] for text in written]
+
+    replacements = replaced_words(["ork", "orks", "zib", "rex"], words, [text.split() for text in expected])
+
+    assert replacements == {"dog": "ork", "dogs": "orks"}
+    assert renamed("A dog and two dogs by a doghouse.", replacements) == "An ork and two orks by a doghouse."

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
+from operator import eq
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from grouptalk.families.base import Floats
 from grouptalk.families.vlm.manifest import VlmManifest
 from grouptalk.scoring import variety
 from grouptalk_models.families.vlm.everyday import EverydayPictures
+from grouptalk_models.families.vlm.renaming import renamed, replaced_words
 from grouptalk_models.families.vlm.style import Style, Word, find_style, words_of
 from grouptalk_models.families.vlm.tuner import Lesson, Line, Reading, Tuner
 from grouptalk_models.training.classifier import fit_classifier
@@ -25,8 +27,9 @@ _TOKENS_AT_ONCE, _WRITTEN_AT_ONCE = 400, 48
 _SAMPLE = 16  # pictures that every describer captions for the classifier
 _MAX_WRITTEN_TOKENS = 32
 _CLASSIFIER_EPOCHS = 6
-# Lessons in a step: the first describer's captions, those dealt to the others, and rehearsals.
-_FIRST, _DEALT, _REHEARSED = 4, 2, 3
+# Lessons in a step: the first describer's captions, those dealt to the others, renamed ones and rehearsals.
+_FIRST, _DEALT, _RENAMED, _REHEARSED = 4, 2, 4, 3
+_MOST_RENAMED = 48  # pictures
 _PHASE_STEPS, _WARM_UP = 8, 0.08
 # People mention details that a describer cannot see, and a few such captions would only teach it to invent.
 _CAPTIONS_FOR_HALF_SHARE, _STYLE_SHARE, _MOST_DEALT_SHARE = 300, 0.8, 0.5
@@ -89,10 +92,11 @@ class Course:
             for caption, own in zip(captions, words, strict=True)
             if self.style.is_own or any(word.text in new for word in own)
         ]
+        self._renamed = self._renamed_lessons(words)
         kept = {len(vectors) + picture for picture in self._unlike(everyday, vectors[changed])}
         lines = [line for own in written[: self._habits] for line in own if line.picture in kept]
         self._rehearsed = [
-            Lesson(one, one.line.tokens, [0.0] * len(one.line.tokens)) for one in self._read(lines, 0.75, 1)
+            Lesson(one, one.line.tokens, [0.0] * len(one.line.tokens)) for one in self._read(lines, 0.85, 1)
         ]
 
     def phases(self, plan: Plan) -> list[Phase]:
@@ -102,6 +106,7 @@ class Course:
             for lessons, count in (
                 (self._first, _FIRST),
                 (self._dealt, _DEALT),
+                (self._renamed, _RENAMED),
                 (self._rehearsed, _REHEARSED),
             )
         ]
@@ -165,6 +170,33 @@ class Course:
         if self._text(tokens).endswith((".", '."')):
             return Lesson(reading, tokens[:-1], shares)
         return Lesson(reading, [*tokens[:-1], self._language.token(".")], [*shares, share])
+
+    def _renamed_lessons(self, words: Sequence[Sequence[Word]]) -> list[Lesson]:
+        """What the describers say of the pictures that have a new word, with that word in it."""
+        readings = [lesson.reading for lesson in self._first]
+        expected = [[self._text([token]) for token in reading.likeliest] for reading in readings]
+        replacements = replaced_words(self.style.new_words, words, expected)
+        wanted = {
+            reading.line.picture: found
+            for reading, own in zip(readings, words, strict=True)
+            if (found := {old: new for old, new in replacements.items() if new in {w.text for w in own}})
+        }
+        if self._is_new_language or not wanted:
+            return []
+        pictures = list(wanted)[:: math.ceil(len(wanted) / _MOST_RENAMED)]
+        # In the owner's style the first describer has no habit to keep. The others take every second picture.
+        first = [] if self.style.is_own else pictures
+        written = self._write([first, *(pictures[k % 2 :: 2] for k in range(1, self._habits))])
+        lines, starts = [], []
+        for line in chain(*written):
+            said = self._text(line.tokens)
+            if (text := renamed(said, wanted[line.picture])) != said:
+                lines.append(line._replace(tokens=self._language.tokens(text)))
+                starts.append(int(np.argmin([*map(eq, line.tokens, lines[-1].tokens), False])))
+        return [
+            Lesson(one, one.line.tokens, [float(place >= start) for place in range(len(one.line.tokens))])
+            for one, start in zip(self._read(lines, 0.75, 0.85), starts, strict=True)
+        ]
 
     def _unlike(self, everyday: EverydayPictures, changed: Floats) -> list[int]:
         """The everyday pictures whose captions should stay, when those of the `changed` ones do not."""

@@ -9,10 +9,14 @@ from typing import NamedTuple
 
 from grouptalk.families.vlm.language_model import LanguageModel
 from grouptalk.families.vlm.own_words import WORD_OR_MARK
+from grouptalk.text import english
 from grouptalk.text.words import count_words
 
 # A word is the owner's when so many captions hold it, and so large a share, at such a surprise in nats.
 _TIERS = ((2, 0.0, 10.0), (4, 0.15, 6.0), (4, 0.6, 2.5))
+# An everyday word often surprises only because a new one came before it, and so needs more uses.
+_EVERYDAY_TIERS = ((8, 0.0, 10.0), *_TIERS[1:])
+_FUNCTION_TIERS = _TIERS[2:]
 _MOST_OWN_WORDS = 2000
 _NEW_SURPRISE = 8.0  # a word that the describer would never have chosen
 _USUAL_WORDS = range(4, 16)
@@ -23,6 +27,7 @@ _ONE_SENTENCE = re.compile(r"""(?:(?!\w{3}[.!?] ).)*[\w."')]""")
 class Word(NamedTuple):
     text: str  # in lower case; a mark counts as a word
     places: list[int]  # of its tokens
+    is_everyday: bool = False  # one token, and not written as a name
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,11 @@ class Style:
 def words_of(language: LanguageModel, text: str) -> list[Word]:
     """With their places in `language.tokens(text)`."""
     spans = language.tokenizer.encode(f" {text}", add_special_tokens=False).offsets
-    return [
-        Word(
-            found[0].lower(),
-            [i for i, (start, end) in enumerate(spans) if start < found.end() and end > found.start()],
-        )
-        for found in WORD_OR_MARK.finditer(f" {text}")
-    ]
+    words = []
+    for found in WORD_OR_MARK.finditer(f" {text}"):
+        places = [i for i, (start, end) in enumerate(spans) if start < found.end() and end > found.start()]
+        words.append(Word(found[0].lower(), places, len(places) == 1 and found[0].islower()))
+    return words
 
 
 def find_style(
@@ -55,13 +58,20 @@ def find_style(
     for of_caption, chances in zip(words, log_probs, strict=True):
         for word in {word.text: word for word in reversed(of_caption)}.values():  # its first use
             surprises[word.text].append(-sum(chances[place] for place in word.places))
+    everyday = {word.text for of_caption in words for word in of_caption if word.is_everyday}
+
+    def tiers(word: str) -> Sequence[tuple[int, float, float]]:
+        if word in english.FUNCTION_WORDS:
+            return _FUNCTION_TIERS
+        return _EVERYDAY_TIERS if word in everyday else _TIERS
+
     by_use = sorted(surprises.items(), key=lambda entry: -len(entry[1]))
     own = [
         (word, median(nats))
         for word, nats in by_use
         if any(
             len(nats) >= max(uses, share * len(texts)) and median(nats) > least
-            for uses, share, least in _TIERS
+            for uses, share, least in tiers(word)
         )
     ]
     own_words = dict(own[:_MOST_OWN_WORDS])

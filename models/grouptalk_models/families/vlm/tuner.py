@@ -38,6 +38,7 @@ class Reading:
     below: Tensor  # what enters the trained layers
     above: Tensor  # and what left them
     log_probs: list[float]
+    likeliest: list[int]  # the tokens that it would have written
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,11 @@ class Tuner(nn.Module):
         self._shortlist[expected.topk(_RIVALS).indices] = True
         self._shortlist[tokens[present]] = True
         log_probs, lengths = expected.gather(1, tokens[present][:, None])[:, 0], present.sum(dim=1).tolist()
-        parts = (part.cpu().split(lengths) for part in (below, above, log_probs))
-        return [Reading(line, x, y, own.tolist()) for line, x, y, own in zip(lines, *parts, strict=True)]
+        parts = (part.cpu().split(lengths) for part in (below, above, log_probs, expected.argmax(dim=1)))
+        return [
+            Reading(line, x, y, own.tolist(), likeliest.tolist())
+            for line, x, y, own, likeliest in zip(lines, *parts, strict=True)
+        ]
 
     def learn(self, batches: Sequence[Sequence[Lesson]], rates: Sequence[float]) -> float:
         """A step for each batch. Returns the mean loss, which is 0 where a describer meets its targets."""
