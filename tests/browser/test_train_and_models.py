@@ -213,8 +213,10 @@ def test_names_are_taught_from_folders_moved_to_a_second_server_and_all_is_delet
         expect(other.locator("#import-result")).to_have_text("family:1 is imported, and live.")
         moved = second.client.post("/caption?model=family", content=unseen.read_bytes()).json()
         assert cat in moved["captions"][0]["text"]
+        other.once("dialog", lambda question: question.accept())
         press(other, "Delete the model family")
         expect(other.get_by_text("no model of your own")).to_be_visible()
+        expect(other.locator("#import-result")).to_be_empty()
         assert listed(second, "models") == []
 
     for model in listed(server, "models"):

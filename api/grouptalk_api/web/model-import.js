@@ -42,7 +42,10 @@ function close() {
 }
 
 acceptFiles(byId("import-zone"), offer);
-addEventListener("hashchange", () => form.hidden && fill(result));
+// What the note says of the import may not hold after a change to the models.
+const dropNote = () => form.hidden && fill(result);
+addEventListener("hashchange", dropNote);
+byId("model-list").addEventListener("click", dropNote);
 byId("import-cancel").onclick = close;
 form.onsubmit = (event) => {
   event.preventDefault();
