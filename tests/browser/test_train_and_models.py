@@ -73,6 +73,32 @@ def test_a_job_starts_only_on_the_dataset_that_was_chosen_and_is_large_enough(tr
     expect(start).to_be_enabled()
 
 
+def test_large_uploads_go_in_parts_that_make_one_dataset(train, tmp_path):
+    page, parts = train, []
+
+    def with_tiny_parts(route):
+        source = route.fetch()
+        route.fulfill(response=source, body=re.sub("(?<=PART_BYTES = )[^;]+", "1", source.text()))
+
+    page.route("**/dataset-upload.js", with_tiny_parts)
+    page.on("request", lambda sent: "/files" in sent.url and parts.append(sent))
+    page.reload()
+    choose(page, "Choose a folder", save_dataset(tmp_path / "large", images=2))
+    expect(page.locator("#dataset-report")).to_contain_text("Photos2Captions2")
+    assert len(parts) == 2
+
+    go_to(page, "Caption")
+    choose(page, "Choose photos", sorted((tmp_path / "large/images").iterdir()))
+    for name in ("0.jpg", "1.jpg"):
+        press(page.get_by_role("article", name=name), "Choose")
+    press(page, "Send as a dataset")
+    page.get_by_role("link", name="Train on it").click()
+    expect(page.locator("#dataset-report")).to_contain_text(
+        re.compile("^Corrected.*Photos2Captions2Problems0")
+    )
+    assert len(parts) == 4
+
+
 def test_a_job_makes_the_next_version_which_is_compared_promoted_rolled_back_and_deleted(
     train, server, tmp_path, check_access
 ):
