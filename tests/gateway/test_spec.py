@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -21,7 +22,7 @@ def test_the_examples_in_the_spec_run(server, spec, path):
     body = spec["paths"][path]["post"]["requestBody"]["content"]["application/json"]
     response = server.client.post(path, json=body.get("example") or body["schema"]["examples"][0])
     assert response.status_code == 200
-    assert "error" not in response.text
+    assert not re.search(r'"error": ?(?!null)\S', response.text)  # of an entry in a batch
 
 
 def test_every_route_that_needs_a_key_says_so(spec):
