@@ -7,11 +7,14 @@ import pytest
 
 from grouptalk.bundles import shipped_path
 from grouptalk.errors import Conflict, InvalidBundle, InvalidInput, NotFound
+from grouptalk.results import Notice
 from grouptalk.settings import Settings
+from grouptalk.training import JobMetrics
 from grouptalk_store import Store
 from grouptalk_store.backup import Contents, back_up, restore
 from grouptalk_store.home import remove_tree
 from grouptalk_store.listing import Listing
+from grouptalk_store.parts import Part
 from tests.support.stored import add_part, queue_job
 
 RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0" / "home.tar.xz"
@@ -89,6 +92,23 @@ def test_changes_during_a_back_up_leave_its_rows_and_files_in_agreement(
     datasets, _, _, files = stored_in(restored(new_store(), file))
     assert [dataset.id for dataset in datasets] == [growing]
     assert sorted(files.values()) == [b"one", b"three", b"two"]
+
+
+def test_a_datasets_name_and_subjects_and_a_jobs_verdict_and_warnings_are_restored(new_store, file):
+    store, warning = new_store(), Notice(code="weak_names", message="It will often miss Rex.")
+    with store.home.scratch() as folder:
+        dataset = store.datasets.add_part(None, folder, Part(folder="a", name="Pets", subjects=True), None).id
+    job = queue_job(store, add_part(store, dataset))
+    metrics = JobMetrics(
+        verdict="better", training_images=9, held_out_images=0, new_words=[], before=None, after={}
+    )
+    store.attempts.succeed(store.attempts.claim(job), shipped_path("fast"), metrics, [], [warning])
+    back_up(store, file)
+
+    second = restored(new_store(), file)
+
+    found, done = second.datasets.get(dataset), second.jobs.get(job)
+    assert (found.name, found.subjects, done.metrics, done.warnings) == ("Pets", True, metrics, [warning])
 
 
 def test_a_running_job_is_restored_as_queued(new_store, file):
