@@ -79,10 +79,12 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=PHOTOS, default=list(PHOTOS))
     parser.add_argument("--others", type=int, default=40, help="photos on which variety is measured")
     parser.add_argument("--seed", type=int, default=0, help="for the choice of photos and captions")
+    parser.add_argument("--home", type=Path, help="a new data folder, to keep the models, named by case")
     options = parser.parse_args()
 
     results = []
-    with running_server(worker=True, **({"default_model": options.base} if options.base else {})) as server:
+    settings = {"default_model": options.base} if options.base else {}
+    with running_server(options.home, worker=True, **settings) as server:
         for case in options.cases:
             results.append(measure(server, case, options))
             print(json.dumps(results[-1], indent=2, ensure_ascii=False), flush=True)
