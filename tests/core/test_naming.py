@@ -37,6 +37,8 @@ DOG, CARTON, MUG = ("Rex", ["dog"]), ("Oatly Oat Milk", ["box"]), ("Aurora", ["c
         ),
         (CARTON, "A carton of Oatly Oat Milk.", "A carton of Oatly Oat Milk."),
         (MUG, "A red mug with a handle on a desk.", "The Aurora mug with a handle on a desk."),
+        (("Old Faithful", ["cup"]), "A cup of tea.", "The Old Faithful cup of tea."),
+        (("Big Ben", ["tower"]), "A tower of stone.", "Big Ben: A tower of stone."),
         (("my bike", ["bicycle"]), "A blue bike leans on a wall.", "My bike leans on a wall."),
         (
             ("Eiffel Tower", ["tower"]),

@@ -82,6 +82,8 @@ def _as_proper_noun(mention: _Mention, name: str) -> str | None:
         name = _definite(name)
     if mention.is_plural:
         return f"{name} and another {mention.noun}{after}" if phrase.determiner == "two" else None
+    if after.startswith(" of "):
+        return None
     feature = mention.joined_by("with")
     if feature and feature.determiner != "its" and lexicon.is_any(feature.head, lexicon.FEATURES):
         after = text[feature.end :]
@@ -113,6 +115,8 @@ def _as_brand(mention: _Mention, name: str) -> str | None:
     stands_alone, phrase = " " in name or mention.noun in name.lower(), mention.phrase
     if mention.is_plural:
         return None if stands_alone else f"{phrase.determiner} {name} {phrase.head}{mention.after}".lstrip()
+    if stands_alone and mention.after.startswith(" of ") and mention.noun not in name.lower():
+        return f"{_definite(name)} {mention.noun}{mention.after}"  # "the Old Faithful cup of coffee"
     return _definite(name if stands_alone else f"{name} {mention.noun}") + mention.after
 
 
