@@ -28,6 +28,9 @@ class DataFolder:
     def cancel(self, job_id: str) -> Json:
         return self._store.jobs.cancel(job_id).model_dump(mode="json")
 
+    def delete_job(self, job_id: str) -> None:
+        self._store.jobs.delete(job_id)
+
     def models(self) -> Iterator[Json]:
         return _items(self._store.models.page)
 
@@ -76,6 +79,9 @@ class RemoteServer:
 
     def cancel(self, job_id: str) -> Json:
         return self.client.call("POST", route("jobs", job_id, "cancel"))
+
+    def delete_job(self, job_id: str) -> None:
+        self.client.call("DELETE", route("jobs", job_id))
 
     def models(self) -> Iterator[Json]:
         return self.client.items("models")

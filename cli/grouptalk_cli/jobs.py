@@ -11,7 +11,7 @@ from grouptalk_cli.common_options import AsJson, Server
 from grouptalk_cli.models import show_scores
 from grouptalk_cli.terminal import show, show_json, show_table, tell
 
-app = Typer(help="List, watch and cancel training jobs.", no_args_is_help=True)
+app = Typer(help="List, watch, cancel and delete training jobs.", no_args_is_help=True)
 
 JobId = Annotated[str, Argument(metavar="ID")]
 
@@ -47,6 +47,13 @@ def cancel(job_id: JobId, server: Server = None) -> None:
     """Stop a queued or running job."""
     open_backend(server).cancel(job_id)
     show(f"Job {job_id} is cancelled.")
+
+
+@app.command()
+def delete(job_id: JobId, server: Server = None) -> None:
+    """Delete a job that has ended. The model that it made stays."""
+    open_backend(server).delete_job(job_id)
+    show(f"Job {job_id} is deleted.")
 
 
 def follow(fetch: Callable[[str], dict[str, Any]], job_id: str, as_json: bool) -> None:

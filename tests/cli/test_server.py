@@ -65,10 +65,16 @@ def test_training_sends_the_dataset_in_parts_and_follows_the_job(remote, server,
         remote("caption", "pets/images/0.jpg", "--model", "pets", "--json").lines[0]["model"] == job["model"]
     )
     assert remote("job", "list").out.splitlines()[1].split()[:3] == [job["id"], "pets:1", "succeeded"]
-    assert "BEFORE" in remote("job", "show", job["id"]).out
+    shown = remote("job", "show", job["id"]).out
+    assert "Verdict: unclear." in shown
+    assert "BEFORE" not in shown  # scores from two photos would mislead
+
+    assert remote("job", "delete", job["id"]).status == 0
+    assert job["id"] not in remote("job", "list").out
+    assert remote("caption", "pets/images/0.jpg", "--model", "pets").status == 0
 
 
-def test_a_detached_job_can_be_cancelled_and_seen_in_the_data_folder(
+def test_a_detached_job_can_be_cancelled_and_seen_and_deleted_in_the_data_folder(
     grouptalk, remote, server, tmp_path, monkeypatch
 ):
     save_dataset(tmp_path / "pets", 12)
@@ -78,6 +84,7 @@ def test_a_detached_job_can_be_cancelled_and_seen_in_the_data_folder(
     for run in (remote, grouptalk):
         outcome = run("job", "watch", job_id, "--json")
         assert (outcome.status, outcome.lines[0]["status"]) == (1, "cancelled")
+    assert [run("job", "delete", job_id).status for run in (grouptalk, remote)] == [0, 1]
 
 
 def test_a_dataset_that_gets_no_job_is_taken_back(remote, server, tmp_path):
