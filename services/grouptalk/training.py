@@ -108,3 +108,8 @@ NOT_PROMOTED = Notice(
     code="not_promoted",
     message="The new version is worse, so the old one stays live. You can still make it live yourself.",
 )
+NOT_COMPARED = Notice(
+    code="not_promoted",
+    message="Another version went live during this job, and stays live, since the two were not compared. "
+    "You can still make this one live yourself.",
+)

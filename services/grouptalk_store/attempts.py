@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from grouptalk.errors import Conflict
 from grouptalk.results import ModelInfo, Notice
-from grouptalk.training import NOT_PROMOTED, JobMetrics, Progress, TrainingOptions, may_promote
+from grouptalk.training import NOT_COMPARED, NOT_PROMOTED, JobMetrics, Progress, TrainingOptions, may_promote
 from grouptalk_store.database import Database, now
 from grouptalk_store.jobs import add_event, set_status
 from grouptalk_store.models import Models
@@ -22,7 +22,7 @@ from grouptalk_store.parts import Part
 from grouptalk_store.records import ACTIVE, IllustratedSample, Reason
 from grouptalk_store.rows import find
 from grouptalk_store.settings import RetrainingSettings
-from grouptalk_store.tables import DatasetRow, JobRow, WorkerRow
+from grouptalk_store.tables import DatasetRow, JobRow, ModelRow, WorkerRow
 
 
 class AttemptOver(Conflict):
@@ -41,6 +41,7 @@ class Attempt:
     caption_column: str | None
     base_model: str | None
     options: TrainingOptions
+    live: int | None = None  # the name's live version when the attempt began
 
 
 class Attempts:
@@ -71,6 +72,7 @@ class Attempts:
                 caption_column=row.caption_column,
                 base_model=row.base_model,
                 options=TrainingOptions(**row.options),
+                live=_live_version(session, row.name),
             )
 
     def renew(self, attempt: Attempt, progress: Sequence[Progress] = ()) -> None:
@@ -91,12 +93,13 @@ class Attempts:
     ) -> None:
         """The version and the job's success are one transaction."""
         with self._models.staged(bundle_folder) as bundle, self._own(attempt) as (session, row):
-            promote = may_promote(row.promote, metrics.verdict)
+            is_compared = _live_version(session, row.name) == attempt.live
+            promote = is_compared and may_promote(row.promote, metrics.verdict)
             version = self._models.add_version(
                 session, row.name, bundle, promote=promote, job=row.id, metrics=metrics
             )
             if row.promote and not version.live:
-                warnings = [*warnings, NOT_PROMOTED]
+                warnings = [*warnings, NOT_PROMOTED if is_compared else NOT_COMPARED]
             row.warnings = [warning.model_dump() for warning in warnings]
             row.model = version.model_dump(include=set(ModelInfo.model_fields))
             row.metrics = metrics.model_dump(mode="json")
@@ -177,6 +180,10 @@ class Attempts:
         )
         row.error = Reason(code="worker_crashed", message=message).model_dump()
         set_status(session, row, "failed")
+
+
+def _live_version(session: Session, name: str) -> int | None:
+    return session.scalar(select(ModelRow.live_version).where(ModelRow.name == name).with_for_update())
 
 
 def _claimable() -> Select[JobRow]:

@@ -130,6 +130,16 @@ def test_a_worse_version_does_not_replace_the_live_one(store, verdict, live, cod
     assert judged == [(None, None), (verdict, METRICS.explanation)]
 
 
+def test_a_version_does_not_replace_one_that_went_live_during_its_job(store):
+    store.models.publish("birds", BUNDLE)
+    job = store.jobs.submit(JobRequest(dataset=add_part(store), name="birds", promote=True), None).id
+    attempt = store.attempts.claim(job)
+    store.models.publish("birds", BUNDLE, promote=True)
+    store.attempts.succeed(attempt, BUNDLE, METRICS, [])
+    assert store.models.get("birds").live == 2
+    assert "not compared" in store.jobs.get(job).warnings[0].message
+
+
 def test_a_cancel_that_races_with_success_leaves_one_of_them(store):
     job = queue_job(store)
     attempt = store.attempts.claim(job)

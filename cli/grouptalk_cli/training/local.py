@@ -10,7 +10,7 @@ from grouptalk.data_folder import make_private
 from grouptalk.errors import MissingExtra
 from grouptalk.settings import Settings
 from grouptalk.subjects import check_can_recognise
-from grouptalk.training import NOT_PROMOTED, may_promote
+from grouptalk.training import NOT_COMPARED, NOT_PROMOTED, may_promote
 from grouptalk_cli.dataset import trainable_dataset
 from grouptalk_cli.files import digest, locked
 from grouptalk_cli.progress import ProgressBar
@@ -54,21 +54,24 @@ def train_here(request: TrainingRequest) -> dict[str, Any]:
 
         from grouptalk_models.pipeline import train_model
 
+        live = catalog.live_version(request.name)
         with ProgressBar() as bar:
             report = train_model(
                 dataset,
                 request.options,
                 base=base,
                 base_name=f"{found.name}:{found.version}" if found else "",
-                live=catalog.live_version(request.name),
+                live=live,
                 work_dir=run / "work",
                 output=run / "bundle",
                 settings=settings,
                 on_progress=lambda now: bar.update(now.stage, now.fraction, now.seconds_left),
             )
-        promote = may_promote(request.promote, report.verdict)
+        is_compared = catalog.live_version(request.name) == live
+        promote = is_compared and may_promote(request.promote, report.verdict)
         version = store.models.publish(request.name, run / "bundle", promote=promote, metrics=report)
-    warnings = [*report.warnings, *([NOT_PROMOTED] if request.promote and not version.live else [])]
+    held_back = NOT_PROMOTED if is_compared else NOT_COMPARED
+    warnings = [*report.warnings, *([held_back] if request.promote and not version.live else [])]
     return {
         "model": version.model_dump(mode="json"),
         "metrics": report.model_dump(exclude={"samples", "warnings"}),

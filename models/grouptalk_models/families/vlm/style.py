@@ -10,7 +10,7 @@ from typing import NamedTuple
 from grouptalk.families.vlm.language_model import LanguageModel
 from grouptalk.families.vlm.own_words import WORD_OR_MARK
 from grouptalk.text import english
-from grouptalk.text.words import count_words
+from grouptalk.text.words import count_words, is_splittable
 
 # A word is the owner's when so many captions hold it, and so large a share, at such a surprise in nats.
 _TIERS = ((2, 0.0, 10.0), (4, 0.15, 6.0), (4, 0.6, 2.5))
@@ -37,7 +37,9 @@ class Style:
 
     @property
     def new_words(self) -> list[str]:
-        return [word for word, nats in self.own_words.items() if nats > _NEW_SURPRISE and word.isalnum()]
+        """In a script without spaces, what looks like a word is a whole clause."""
+        words = (word for word, nats in self.own_words.items() if nats > _NEW_SURPRISE)
+        return [word for word in words if word.isalnum() and is_splittable(word)]
 
 
 def words_of(language: LanguageModel, text: str) -> list[Word]:
