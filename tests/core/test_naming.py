@@ -1,9 +1,17 @@
 """A subject's name in captions that were written without it."""
 
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
+from grouptalk import CaptionOptions
+from grouptalk.engine.choice import Candidate
+from grouptalk.engine.naming import Naming
+from grouptalk.families.base import Proposal
 from grouptalk.subjects.nouns import is_person, subject_nouns
 from grouptalk.subjects.wording import named
+from grouptalk_api.captioning.schemas import BatchRequest, CaptionRequest
 
 DOG, CARTON, MUG = ("Rex", ["dog"]), ("Oatly Oat Milk", ["box"]), ("Aurora", ["cup"])
 
@@ -46,6 +54,7 @@ DOG, CARTON, MUG = ("Rex", ["dog"]), ("Oatly Oat Milk", ["box"]), ("Aurora", ["c
             "A view of the Eiffel Tower at night.",
         ),
         (("St Mary's", ["church"]), "An old stone building on a hill.", "St Mary's on a hill."),
+        (("小白", []), "小白在海滩上奔跑。", "小白在海滩上奔跑。"),
         ((r"\1 <b>{0}", ["dog"]), "A boy and a dog.", r"A boy and \1 <b>{0}."),
     ],
 )
@@ -64,3 +73,30 @@ def test_a_subject_is_what_its_photos_have_in_common_but_never_a_person():
     assert not is_person(with_dog, ["dog", "puppy"])
     alone = ["A woman in a red shirt.", "A smiling woman.", "A woman in a shirt at a desk."]
     assert is_person(alone, subject_nouns(alone))
+
+
+def caption_of(name, written, options, shorter=()):
+    """The model recognises `name` in every picture, and writes `shorter` when it searches again."""
+    manifest = SimpleNamespace(subjects=[SimpleNamespace(name=name)], nouns_of=lambda _: [])
+    recogniser = SimpleNamespace(recognise=lambda _: [0])
+    model = SimpleNamespace(
+        manifest=manifest,
+        siglip_vector=lambda _: np.zeros(1),
+        check=lambda _: None,
+        propose=lambda *_: [[Proposal(text, 0) for text in shorter]],
+        score=lambda _, texts: [0] * len(texts),
+    )
+    naming = Naming(SimpleNamespace(manifest=manifest, load_recogniser=lambda: recogniser), model)
+    return naming.captions(None, [Candidate(written, 0, score=0, priority=0)], options)[0].text
+
+
+@pytest.mark.parametrize("kind", [CaptionOptions, CaptionRequest, BatchRequest])
+def test_a_caption_at_its_limit_is_shortened_for_the_name_by_every_way_in(kind):
+    assert caption_of("Rex", "A dog on a rug.", kind(max_words=5), ["A dog."]) == "Rex: A dog."
+
+
+def test_without_spaces_each_character_counts_as_a_word_for_the_name_too():
+    written = "一只狗在海滩上奔跑。"
+    assert caption_of("小白", written, CaptionOptions(min_words=8)) == f"小白: {written}"
+    assert caption_of("小白", written, CaptionOptions(max_words=10), ["一只狗。"]) == "小白: 一只狗。"
+    assert caption_of("小白", written, CaptionOptions(exclude="白")) == written

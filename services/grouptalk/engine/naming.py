@@ -13,6 +13,7 @@ from grouptalk.families.manifest import SubjectEntry
 from grouptalk.options import CaptionOptions
 from grouptalk.subjects.wording import in_place, named
 from grouptalk.text import english
+from grouptalk.text.words import count_words, spaced
 
 
 class Naming(Generic[Encoded]):
@@ -65,21 +66,22 @@ class Naming(Generic[Encoded]):
         return [
             text
             for text in named(caption, subject.name, self._model.manifest.nouns_of(subject), kept=kept)
-            if (options.min_words or 0) <= len(text.split()) <= (options.max_words or len(text))
+            if (options.min_words or 0) <= count_words(text) <= (options.max_words or len(text))
             and len(text) <= (options.max_chars or len(text))
             and not _says_any(text, options.exclude)
         ]
 
     def _shorter(self, picture: Encoded, subject: SubjectEntry, options: CaptionOptions) -> list[Candidate]:
         """Captions that leave room for the name, if there can be any."""
-        words, chars = len(subject.name.split()), len(f" ({subject.name})")
+        words, chars = count_words(subject.name), len(f" ({subject.name})")
         limits = {
             "min_words": options.min_words and max(1, options.min_words - words),
             "max_words": options.max_words and options.max_words - words,
             "max_chars": options.max_chars and options.max_chars - chars,
         }
+        given = options.model_dump(include=set(CaptionOptions.model_fields))  # a request has further fields
         try:
-            tighter = CaptionOptions.parse(**options.model_dump() | limits)
+            tighter = CaptionOptions.parse(**given | limits)
             self._model.check(tighter)
         except InvalidOptions:
             return []
@@ -87,9 +89,9 @@ class Naming(Generic[Encoded]):
 
 
 def _says_any(text: str, phrases: Sequence[str]) -> bool:
-    def spaced(words: str) -> str:
-        return " ".join(re.findall(r"\w+", words.casefold()))
+    def plain(words: str) -> str:
+        return " ".join(re.findall(r"\w+", spaced(words.casefold())))
 
-    words = f" {spaced(text)} "
-    singular = filter(None, map(spaced, phrases))
+    words = f" {plain(text)} "
+    singular = filter(None, map(plain, phrases))
     return any(f" {form} " in words for phrase in singular for form in (phrase, *english.plurals(phrase)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from grouptalk.subjects import lexicon
 from grouptalk.subjects.phrases import Phrase, noun_phrases
 from grouptalk.text import english
-from grouptalk.text.words import capitalise
+from grouptalk.text.words import SPACED_LETTER, capitalise
 
 _NEEDS_NO_ARTICLE = re.compile(r"(?:an?|the|my|our|\S+['’]s) ", re.IGNORECASE)
 _STARTS_A_SENTENCE = re.compile(r"(?:^|[.!?]\"? )$")
@@ -40,7 +40,7 @@ def named(text: str, name: str, nouns: Sequence[str], *, kept: int = 0) -> list[
     The first `kept` characters are the caller's prefix, and stay. Where it is not clear which words mean
     the subject, the name stands beside the sentence, which is never wrong.
     """
-    if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text):
+    if re.search(rf"(?<!{SPACED_LETTER}){re.escape(name)}(?!{SPACED_LETTER})", text):
         return [text]
     return [*filter(None, [in_place(text, name, nouns, kept)]), _beside(text, name, kept)]
 
