@@ -127,7 +127,8 @@ class Client:
             if response.status_code == 503 and wait.isdecimal():
                 refusal = self._explain(response)
                 # Both end by themselves. A queue of jobs, unlike one of photos, can take days.
-                if refusal.code == "model_loading" or (refusal.code == "queue_full" and repeatable):
+                is_photos_queue = refusal.code == "queue_full" and path.startswith("caption")
+                if refusal.code == "model_loading" or is_photos_queue:
                     self._wait(min(int(wait), PATIENCE), refusal.message, "Waiting for it.")
                     deadline = time.monotonic() + PATIENCE
                     continue
