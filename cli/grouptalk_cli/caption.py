@@ -104,6 +104,8 @@ def caption(
         raise InvalidOptions(
             "With --keywords, .txt holds only the tag line. Add --sidecar .caption for the sentences."
         )
+    if keywords and endings == [".caption"] and not (output or as_json):
+        raise InvalidOptions(".caption holds only the sentences. Add --sidecar .txt for the keywords.")
     outputs: list[Output] = [each for end in endings for each in sidecar_outputs(end, keywords=keywords)]
 
     with ExitStack() as stack:

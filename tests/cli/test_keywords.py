@@ -108,6 +108,8 @@ def test_a_photo_that_gains_no_keyword_is_not_captioned_again(grouptalk, album, 
 def test_txt_holds_the_tag_line_and_caption_the_sentence(grouptalk, album):
     refused = grouptalk(*CALL, "--sidecar", ".txt", "--detail", "long")
     assert (refused.status, "--sidecar .caption" in refused.err) == (2, True)
+    refused = grouptalk(*CALL, "--sidecar", ".caption")
+    assert (refused.status, "--sidecar .txt" in refused.err) == (2, True)
     grouptalk(*CALL, "--sidecar", ".txt", "--sidecar", ".caption", "--trigger", "ohwx")
     assert (album / "cat.txt").read_text() == "ohwx, tabby cat, pets, café"
     assert (album / "cat.caption").read_text() == f"ohwx, {CAPTION}"
