@@ -1,7 +1,6 @@
 """The training process: the only one that imports torch. It touches no database."""
 
 import base64
-import io
 import logging
 import math
 import time
@@ -9,14 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
 from grouptalk.bundles import Bundle
 from grouptalk.bundles.catalog import ResolvedModel
 from grouptalk.datasets import read_dataset
 from grouptalk.datasets.problems import storable
 from grouptalk.errors import GroupTalkError, MissingExtra
 from grouptalk.images import decode_image
+from grouptalk.images.thumbnail import thumbnail
 from grouptalk.results import Notice
 from grouptalk.settings import Settings
 from grouptalk.training import JobMetrics, Progress, Sample
@@ -29,7 +27,6 @@ from grouptalk_store.records import IllustratedSample
 
 BUNDLE = "bundle"
 
-_THUMBNAIL_SIDE = 224
 # Losses arrive at every step; a curve needs a few hundred of them.
 _LEAST_ADVANCE, _LONGEST_SILENCE = 0.004, 15
 
@@ -132,10 +129,6 @@ def _finite(numbers: dict[str, float]) -> dict[str, float]:
 
 
 def _illustrate(sample: Sample, root: Path) -> IllustratedSample:
-    photo = decode_image(root / sample.image)
-    scale = _THUMBNAIL_SIDE / max(photo.width, photo.height)
-    size = (math.ceil(photo.width * scale), math.ceil(photo.height * scale))
-    jpeg = io.BytesIO()
-    Image.fromarray(photo.pixels).resize(size).save(jpeg, "JPEG", quality=80)
+    jpeg = thumbnail(decode_image(root / sample.image))
     fields = {**dict(sample), "image": storable(sample.image)}
-    return IllustratedSample(**fields, thumbnail=base64.b64encode(jpeg.getvalue()).decode())
+    return IllustratedSample(**fields, thumbnail=base64.b64encode(jpeg).decode())

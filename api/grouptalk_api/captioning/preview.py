@@ -2,13 +2,12 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 
 from fastapi import APIRouter, Response
-from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
 from grouptalk.images import decode_image
+from grouptalk.images.thumbnail import thumbnail
 from grouptalk.limits import Limits
 from grouptalk_api.captioning.queue import InQueue
 from grouptalk_api.captioning.schemas import image_request
@@ -42,9 +41,5 @@ async def preview(ticket: InQueue) -> Response:
 
 def _draw(image: SentImage, limits: Limits) -> Response:
     photo = decode_image(image(), size=_LONGER_SIDE, limits=limits)
-    scale = min(1, _LONGER_SIDE / max(photo.width, photo.height))
-    size = (max(1, round(photo.width * scale)), max(1, round(photo.height * scale)))
-    jpeg = BytesIO()
-    Image.fromarray(photo.pixels).resize(size).save(jpeg, "JPEG", quality=85)
     headers = {"X-Image-Size": f"{photo.width}x{photo.height}"}
-    return Response(jpeg.getvalue(), media_type="image/jpeg", headers=headers)
+    return Response(thumbnail(photo), media_type="image/jpeg", headers=headers)
