@@ -16,7 +16,7 @@ from grouptalk import Captioner
 from grouptalk.bundles import Bundle, shipped_path
 from grouptalk.datasets import read_dataset
 from grouptalk.encoders import encoder_weights, load_encoder
-from grouptalk.errors import ExportMismatch, InvalidBundle, InvalidOptions
+from grouptalk.errors import ExportMismatch, InvalidBundle, InvalidDataset, InvalidOptions
 from grouptalk.families.lstm.vocabulary import END, Vocabulary
 from grouptalk.families.lstm.wording import Language
 from grouptalk.images import decode_image
@@ -250,3 +250,13 @@ def test_the_fused_graph_computes_what_each_describers_own_file_does():
         alone = describer.run(None, {**fixed, "word": words[[k]], "state": states[[k]]})
         for fused, own in zip(together, alone, strict=True):
             np.testing.assert_array_equal(fused[k], own[0])
+
+
+def test_an_lstm_learns_no_caption_that_lacks_spaces(bundle, tmp_path):
+    chinese = "白纸上有一个图形。"
+    with pytest.raises(InvalidDataset, match="start from accurate"):
+        train(shapes_dataset(tmp_path / "all", KINDS, [chinese], each=3), tmp_path, base=bundle)
+    mixed = shapes_dataset(tmp_path / "some", KINDS, [STYLES[0], chinese], each=3)
+    _, report = train(mixed, tmp_path, base=bundle, epochs=1)
+    assert report.new_words == []
+    assert "unsupported_script" in [warning.code for warning in report.warnings]

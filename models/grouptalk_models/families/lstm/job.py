@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import cast
 
@@ -11,7 +11,9 @@ from safetensors.torch import load_file
 
 from grouptalk.encoders import encoder_weights
 from grouptalk.encoders.features import FeatureExtractor
+from grouptalk.errors import InvalidDataset
 from grouptalk.results import Notice
+from grouptalk.text import is_splittable
 from grouptalk.text.languages import guess_language
 from grouptalk.training import EncoderName, Progress
 from grouptalk_models.families.lstm.base import base_phases
@@ -33,6 +35,7 @@ _NOT_A_PHOTO_OFF = Notice(
 
 
 def run_job(job: Job) -> Outcome:
+    job, warnings = _without_unspaced_captions(job)
     options, base = job.options, job.base
     start = read_bundle(base) if base else None
     encoder = cast(EncoderName, options.encoder_for(start.encoder if start else None))
@@ -77,9 +80,27 @@ def run_job(job: Job) -> Outcome:
     references = [example.captions for example in job.held_out]
     bundle = calibrate(bundle, held_out, references, prior=base.manifest.calibration if base else None)
     new_words = trained.vocabulary.words[len(start.vocabulary) :] if start else []
-    return Outcome(
-        bundle, new_words, [_NOT_A_PHOTO_OFF] if trained.model.reader.accepts_every_picture else []
+    if trained.model.reader.accepts_every_picture:
+        warnings.append(_NOT_A_PHOTO_OFF)
+    return Outcome(bundle, new_words, warnings)
+
+
+def _without_unspaced_captions(job: Job) -> tuple[Job, list[Notice]]:
+    """An LSTM would learn each of them as a single word."""
+    kept = [
+        replace(example, captions=captions)
+        for example in job.training
+        if (captions := tuple(filter(is_splittable, example.captions)))
+    ]
+    total, usable = (sum(len(example.captions) for example in part) for part in (job.training, kept))
+    notice = Notice(
+        code="unsupported_script",
+        message=f"This kind of model cannot learn {total - usable:,} of the {total:,} captions, whose script "
+        "has no spaces between words. To use them, start from accurate.",
     )
+    if 2 * len(kept) <= len(job.training):
+        raise InvalidDataset(notice.message, code=notice.code)
+    return replace(job, training=kept), [notice] if usable < total else []
 
 
 def _extract(extractor: FeatureExtractor, job: Job) -> torch.Tensor:
