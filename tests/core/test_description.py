@@ -16,15 +16,15 @@ FIRST = Candidate("A dog on a beach.", 0, score=9, priority=9)
 RUNS, COLLAR, WAVES, SUNSET = "It runs.", "Its collar is red.", "Waves break behind.", "The sun sets."
 
 
-def described(scores, reword=str, **options):
+def described(scores, reword=str, first=FIRST, **options):
     """Describer 1 writes the first of `scores`, and so on."""
-    scores = {FIRST.text: FIRST.score} | scores
+    scores = {first.text: first.score} | scores
     model = SimpleNamespace(
         manifest=SimpleNamespace(calibration=Calibration(points=[(-10, -10), (10, 10)])),
         propose=lambda *_: [[Proposal(text, describer) for describer, text in enumerate(scores)]],
         score=lambda _, texts: [scores[text] for text in texts],
     )
-    found = lengthened(model, None, FIRST, CaptionOptions(detail="long", **options), reword)
+    found = lengthened(model, None, first, CaptionOptions(detail="long", **options), reword)
     return [(candidate.text, candidate.score) for candidate in found]
 
 
@@ -71,6 +71,12 @@ def test_min_words_is_met_by_more_sentences_and_not_by_a_longer_first_one():
     assert described(scores, min_words=12) == []
     assert opening_options(CaptionOptions(detail="long", min_words=11)).min_words is None
     assert opening_options(CaptionOptions(min_words=11)).min_words == 11
+
+
+def test_chinese_is_measured_by_characters_and_a_missing_full_stop_is_added():
+    first, scores = Candidate("一只猫在睡觉", 0, score=9, priority=9), {"一只猫在红色沙发上": SURE}
+    assert described(scores, first=first) == [("一只猫在睡觉。一只猫在红色沙发上。", SURE)]
+    assert described(scores, first=first, max_words=12) == [(first.text, 9)]
 
 
 def test_further_sentences_are_reworded_before_they_are_measured():

@@ -12,6 +12,7 @@ from grouptalk.engine.choice import Candidate, choose, confidences, scored
 from grouptalk.families.base import Encoded, Model
 from grouptalk.options import CaptionOptions
 from grouptalk.text import english, split_words
+from grouptalk.text.words import count_words, is_splittable, spaced
 
 _LEAST_SENTENCES, _MOST_SENTENCES = 2, 4
 _LEAST_CONFIDENCE = 0.6  # of a third or fourth sentence
@@ -46,7 +47,7 @@ def lengthened(
     # The surest first. A sentence with little news is taken only if it is needed, and nothing better was.
     for least_new, (other, confidence) in product((_LEAST_NEW_SHARE, 0), zip(others, sure, strict=True)):
         so_far, longer = _joined(chosen), _joined([*chosen, other])
-        is_needed = len(chosen) < _LEAST_SENTENCES or len(so_far.split()) < (options.min_words or 0)
+        is_needed = len(chosen) < _LEAST_SENTENCES or count_words(so_far) < (options.min_words or 0)
         is_sure = confidence >= max(options.min_confidence, 0 if is_needed else _LEAST_CONFIDENCE)
         if (
             is_sure
@@ -57,17 +58,20 @@ def lengthened(
         ):
             chosen.append(other)
     text = _joined([first, *sorted(chosen[1:], key=lambda candidate: candidate.describer)])
-    if len(text.split()) < (options.min_words or 0):
+    if count_words(text) < (options.min_words or 0):
         return []
     return [replace(first, text=text, score=min(candidate.score for candidate in chosen))]
 
 
 def _joined(sentences: list[Candidate]) -> str:
-    return " ".join(sentence.text for sentence in sentences)
+    """In an owner's style a caption may have no full stop."""
+    texts = [sentence.text for sentence in sentences]
+    stop, space = (".", " ") if is_splittable(texts[0]) else ("。", "")
+    return space.join(text + stop * (len(texts) > 1 and text[-1].isalnum()) for text in texts)
 
 
 def _fits(text: str, options: CaptionOptions) -> bool:
-    words = len(text.split())
+    words = count_words(text)
     return words <= (options.max_words or words) and len(text) <= (options.max_chars or len(text))
 
 
@@ -77,5 +81,5 @@ def _adds_to(said: str, sentence: str, least_share: float) -> bool:
 
 
 def _stems(text: str) -> set[str]:
-    words = (word.lower() for word in split_words(text))
+    words = (word.lower() for word in split_words(spaced(text)))
     return {word.removesuffix("s")[:_STEM_LETTERS] for word in words if word not in _EMPTY_WORDS}
