@@ -1,7 +1,6 @@
 """python -m grouptalk.encoders.graphs NAME PRECISION WEIGHTS FOLDER: the child that `compiled` starts."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -26,9 +25,7 @@ def build(name: str, precision: str, weights: Weights, folder: Path) -> None:
     if name == "siglip2":
         return siglip.image_tower(graph, weights, transformer)
     if name.startswith("smolvlm"):
-        return siglip.smolvlm_tower(
-            graph, weights, partial(Int8Transformer, merges=True) if int8 else transformer
-        )
+        return siglip.smolvlm_tower(graph, weights, transformer)
     cnn = vgg if name == "vgg16" else resnet_int8 if int8 else resnet
     return graph.finish(cnn.build(graph, weights))
 

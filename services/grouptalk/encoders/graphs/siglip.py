@@ -1,7 +1,6 @@
 """SigLIP's transformer, as SigLIP2's two towers and SmolVLM's vision tower use it."""
 
 import math
-from collections.abc import Callable
 from itertools import count, takewhile
 
 import numpy as np
@@ -61,16 +60,13 @@ class Transformer:
         return self.linear(y, *self.weights.layer(f"{name}.self_attn.out_proj", width, width))
 
 
-TransformerKind = Callable[[Graph, Weights, str], Transformer]
-
-
-def image_tower(graph: EncoderGraph, weights: Weights, kind: TransformerKind) -> None:
+def image_tower(graph: EncoderGraph, weights: Weights, kind: type[Transformer]) -> None:
     """SigLIP2's ViT-B/16, whose tokens are pooled by attention."""
     tower = kind(graph, weights, "vision_model")
     graph.finish(_pool(tower, _patch_tokens(graph, tower)))
 
 
-def smolvlm_tower(graph: EncoderGraph, weights: Weights, kind: TransformerKind) -> None:
+def smolvlm_tower(graph: EncoderGraph, weights: Weights, kind: type[Transformer]) -> None:
     """The 64 tokens that SmolVLM's language model reads, end to end."""
     tower = kind(graph, weights, "model.vision_model")
     side, merged_width = graph.spec.side // PATCH // _MERGED, _MERGED**2 * tower.width
@@ -82,7 +78,7 @@ def smolvlm_tower(graph: EncoderGraph, weights: Weights, kind: TransformerKind) 
     graph.finish(graph.op("Reshape", x, [-1, side**2 * width]), side**2 * width)
 
 
-def text_tower(graph: Graph, weights: Weights, kind: TransformerKind) -> None:
+def text_tower(graph: Graph, weights: Weights, kind: type[Transformer]) -> None:
     """From one text's `tokens`, padded to 64, to its `vector` in the image tower's space."""
     tower = kind(graph, weights, "text_model")
     name, width = "text_model.embeddings", tower.width

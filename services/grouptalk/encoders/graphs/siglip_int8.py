@@ -9,7 +9,6 @@ The inputs that are not normalised tokens get a scale per token. No scale spans 
 import numpy as np
 
 from grouptalk.encoders.graphs.int8 import MIDDLE, product, scaled_per_token
-from grouptalk.encoders.graphs.merging import Merger
 from grouptalk.encoders.graphs.siglip import EPSILON, Transformer
 from grouptalk.graphs import Array, Graph, Value, Weights, byte
 
@@ -21,29 +20,26 @@ Layer = tuple[Array, Array]  # weight (out, in) and bias
 class Int8Transformer(Transformer):
     basis: Array
 
-    def __init__(self, graph: Graph, weights: Weights, prefix: str, *, merges: bool = False) -> None:
+    def __init__(self, graph: Graph, weights: Weights, prefix: str) -> None:
         super().__init__(graph, weights, prefix)
-        self.basis, self._merges = _rotation(self.width), merges
+        self.basis = _rotation(self.width)
 
     def run(self, x: Value) -> Value:
         graph, weights, width, hidden = self.graph, self.weights, self.width, self.hidden
-        merger = Merger(graph, width)
-        for index, name in enumerate(self.layers):
+        for name in self.layers:
             matrices, biases = zip(
                 *(weights.layer(f"{name}.self_attn.{part}_proj", width, width) for part in "qkv"), strict=True
             )
             y = self._read(x, f"{name}.layer_norm1", (np.concatenate(matrices), np.concatenate(biases)))
             query, key, value = graph.multi_op("Split", y, outputs=3, axis=2, num_outputs=3)
-            y = merger.attention(query, key, value)
+            y = graph.op("com.microsoft.MultiHeadAttention", query, key, value, num_heads=self.heads)
             x = self._write(x, y, weights.layer(f"{name}.self_attn.out_proj", width, width))
-            if self._merges:
-                x = merger.merge(index, x, key)
             # The first MLP's gains range from 0 to 20 and would magnify the rounding, so they go before it.
             fc1 = weights.layer(f"{name}.mlp.fc1", hidden, width)
             y = self._read(x, f"{name}.layer_norm2", fc1, gain_first=name == self.layers[0])
             y = graph.op("com.microsoft.FastGelu", y)
             x = self._write(x, y, weights.layer(f"{name}.mlp.fc2", width, hidden), after_gelu=True)
-        return merger.unmerge(graph.op("MatMul", x, self.basis.T))
+        return graph.op("MatMul", x, self.basis.T)
 
     def _read(self, x: Value, norm: str, layer: Layer, *, gain_first: bool = False) -> Value:
         """Layer normalisation, then a linear layer."""
