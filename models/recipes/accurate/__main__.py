@@ -17,6 +17,8 @@ from recipes.accurate.probes import fit_probes
 from recipes.accurate.ranker import fit_ranker
 from recipes.publishing import LICENCE
 
+# Runners-up and weaker adapters make the best caption usable a tenth more often. Each costs the ranker time.
+_PLAIN_SEARCH, _OTHER_SEARCH = {"strengths": [1.0, 0.5, 0.25], "candidates": 2}, {"candidates": 1}
 _WORD_BONUS = 0.1
 
 
@@ -35,8 +37,9 @@ def build(varied: Varied, plan: Plan, work: Path, output: Path) -> None:
         ),
         language="en",
         describers=[
-            # On dev, runners-up and weaker adapters gave the ranker more work and no truer caption.
-            AdapterEntry(file=f"describer-{k}.onnx", description=habit, candidates=1)
+            AdapterEntry(
+                file=f"describer-{k}.onnx", description=habit, **(_OTHER_SEARCH if k else _PLAIN_SEARCH)
+            )
             for k, habit in enumerate(HABITS)
         ],
         search=SearchDefaults(word_bonus=_WORD_BONUS),
