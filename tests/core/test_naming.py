@@ -47,6 +47,12 @@ DOG, CARTON, MUG = ("Rex", ["dog"]), ("Oatly Oat Milk", ["box"]), ("Aurora", ["c
         (MUG, "A red mug with a handle on a desk.", "The Aurora mug with a handle on a desk."),
         (("Old Faithful", ["cup"]), "A cup of tea.", "The Old Faithful cup of tea."),
         (("Big Ben", ["tower"]), "A tower of stone.", "Big Ben: A tower of stone."),
+        (
+            ("Alpro Milk", ["sign"]),
+            "A hand holding a bottle of milk.",
+            "A hand holding a bottle of Alpro Milk.",
+        ),
+        (("Cookie", ["dog"]), "A box on a rug.", "Cookie: A box on a rug."),
         (("my bike", ["bicycle"]), "A blue bike leans on a wall.", "My bike leans on a wall."),
         (
             ("Eiffel Tower", ["tower"]),
