@@ -52,7 +52,7 @@ DOG, CARTON, MUG = ("Rex", ["dog"]), ("Oatly Oat Milk", ["box"]), ("Aurora", ["c
             "A hand holding a bottle of milk.",
             "A hand holding a bottle of Alpro Milk.",
         ),
-        (("Cookie", ["dog"]), "A box on a rug.", "Cookie: A box on a rug."),
+        (("Honey", ["dog"]), "A box on a rug.", "Honey: A box on a rug."),
         (("my bike", ["bicycle"]), "A blue bike leans on a wall.", "My bike leans on a wall."),
         (
             ("Eiffel Tower", ["tower"]),

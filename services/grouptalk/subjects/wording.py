@@ -54,8 +54,9 @@ def _beside(text: str, name: str, kept: int) -> str:
 def in_place(text: str, name: str, nouns: Sequence[str], kept: int = 0) -> str | None:
     """The caption with the name in place of the words that mean the subject, if it is clear which do."""
     phrases = list(noun_phrases(text))
-    if not lexicon.CONTENTS.isdisjoint(re.findall(r"\w+", name.lower())) and lexicon.PROPER.isdisjoint(nouns):
-        nouns = [*nouns, *lexicon.PACKAGES]  # whatever its photos' captions took it for
+    is_food = not lexicon.CONTENTS.isdisjoint(re.findall(r"\w+", name.lower()))
+    if is_food and nouns and lexicon.PROPER.isdisjoint(nouns) and not _find_subject(phrases, nouns):
+        nouns = [*lexicon.PACKAGES]  # whatever its photos' captions took it for
     phrase = _find_subject(phrases, nouns)
     if phrase is None or phrase.start < kept:
         return None
