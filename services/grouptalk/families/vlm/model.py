@@ -1,7 +1,6 @@
 """A vision-language model at work: K adapters write, and a ranker that wrote nothing chooses."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -70,9 +69,6 @@ class VlmModel(Model[EncodedPicture]):
         if wording.is_common_word:  # there are people in the picture
             listed = [keyword for keyword in listed if not any(map(self._is_name, keyword.split()))]
         return list(dict.fromkeys(filter(None, map(wording.keyword, listed))))
-
-    def at_work(self) -> AbstractContextManager[object]:
-        return self.encoder.at_work()
 
     def check(self, options: CaptionOptions) -> None:
         wording_for(options, self.manifest).check()
