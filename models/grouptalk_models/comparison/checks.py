@@ -34,7 +34,7 @@ def check_unrelated(old: Trial[Any], new: Trial[Any]) -> tuple[list[Described], 
     if not count:
         return [], [_NOT_CHECKED]
     before, after = old.describe(of_old[:count]), new.describe(of_new[:count])
-    is_english = all(trial.bundle.manifest.language.split("-")[0] == "en" for trial in (old, new))
+    is_english = all(trial.bundle.manifest.is_english for trial in (old, new))
     return after, [*(forgetting(before, after) if is_english else []), *lost_variety(before, after)]
 
 

@@ -45,8 +45,7 @@ class Trial(ABC, Generic[Encoded]):
             return describe_all(self.model, pictures)
 
         def describe(picture: Encoded) -> Described:
-            with self.model.at_work():
-                return describe_all(self.model, [picture], diverse=not best_only)[0]
+            return describe_all(self.model, [picture], diverse=not best_only)[0]
 
         with ThreadPoolExecutor(self.settings.threads or cpu_quota()) as pool:
             return list(pool.map(describe, pictures))

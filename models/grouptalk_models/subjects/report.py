@@ -55,7 +55,8 @@ def report_on(
         if counts
     ]
 
-    leaks = [name for name in roster.names_for(unrelated) if name]
+    of_unrelated = roster.names_for(unrelated)
+    leaks = [name for name in of_unrelated if name]
     warnings = [*warnings, *_weak_names(left_out), *_leaked_names(leaks, len(unrelated))]
     compared_with = baseline.name if baseline else "the base model"
     if baseline:
@@ -73,7 +74,7 @@ def report_on(
         before=_scores(examples, before, old.names_for(unrelated) if old else [None])
         if all(is_unseen)
         else None,
-        after=_scores(examples, after, roster.names_for(unrelated)),
+        after=_scores(examples, after, of_unrelated),
         samples=_samples(job, bundle, examples, before, after),
     )
 

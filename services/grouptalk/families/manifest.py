@@ -77,9 +77,13 @@ class Manifest(ManifestPart):
     subjects: list[SubjectEntry] = []
     files: dict[FileName, str]  # SHA-256 of every other file
 
+    @property
+    def is_english(self) -> bool:
+        return self.language.split("-")[0] == "en"
+
     def nouns_of(self, subject: SubjectEntry) -> list[str]:
         """None of them is a word of another language."""
-        return subject.nouns if self.language.split("-")[0] == "en" else []
+        return subject.nouns if self.is_english else []
 
     def graph_files(self) -> list[str]:
         """Every ONNX file. A family adds its own."""

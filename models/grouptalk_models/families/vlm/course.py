@@ -13,6 +13,7 @@ import torch
 from grouptalk.families.base import Floats
 from grouptalk.families.vlm.manifest import VlmManifest
 from grouptalk.scoring import variety
+from grouptalk.subjects.recognition import unit
 from grouptalk_models.families.vlm.everyday import EverydayPictures
 from grouptalk_models.families.vlm.renaming import renamed, replaced_words
 from grouptalk_models.families.vlm.style import Style, Word, find_style, words_of
@@ -202,7 +203,7 @@ class Course:
         """The everyday pictures whose captions should stay, when those of the `changed` ones do not."""
         if self._is_new_language or not len(everyday):
             return []
-        ours, theirs = (_unit(vectors - everyday.mean_vector) for vectors in (everyday.vectors, changed))
+        ours, theirs = (unit(vectors - everyday.mean_vector) for vectors in (everyday.vectors, changed))
         if self.style.is_own and np.linalg.norm(theirs.mean(axis=0)) < _ONE_THEME:
             return []  # the style is meant for pictures of any kind
         likeness = (ours @ theirs.T).max(axis=1, initial=0)
@@ -215,7 +216,3 @@ class Course:
 def _shuffled_again_and_again(lessons: Sequence[Lesson]) -> Iterator[Lesson]:
     while lessons:
         yield from (lessons[index] for index in torch.randperm(len(lessons)).tolist())
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

@@ -63,4 +63,4 @@ def wording_for(
     options: CaptionOptions, manifest: VlmManifest, is_common_word: Callable[[str], bool] | None = None
 ) -> Wording:
     kind = OwnStyleWording if manifest.search.own_style else Wording
-    return kind(options, manifest.search, is_common_word, is_english=manifest.language.split("-")[0] == "en")
+    return kind(options, manifest.search, is_common_word, is_english=manifest.is_english)
